@@ -1,0 +1,55 @@
+"""Belief propagation on Ising models, and ways to fix it where it fails."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "1.0.0"
+
+if TYPE_CHECKING:
+    from bpfix import bethe as bethe
+    from bpfix import graphs as graphs
+    from bpfix.errors import BpfixError as BpfixError
+    from bpfix.errors import TooWideError as TooWideError
+    from bpfix.formats import read_evidence as read_evidence
+    from bpfix.formats import read_model as read_model
+    from bpfix.formats import write_model as write_model
+    from bpfix.inference.bp import belief_propagation as belief_propagation
+    from bpfix.inference.convex import convex_bp as convex_bp
+    from bpfix.inference.exact import exact as exact
+    from bpfix.inference.repair import repair as repair
+    from bpfix.methods import infer as infer
+    from bpfix.model import IsingModel as IsingModel
+    from bpfix.pruning import prune as prune
+    from bpfix.pruning import removal_order as removal_order
+
+# Names load on first use, so that `bpfix --help` does not wait for NumPy and Numba.
+_SUBMODULES = ("bethe", "graphs")
+_HOMES = {
+    "BpfixError": "errors",
+    "IsingModel": "model",
+    "TooWideError": "errors",
+    "belief_propagation": "inference.bp",
+    "convex_bp": "inference.convex",
+    "exact": "inference.exact",
+    "infer": "methods",
+    "prune": "pruning",
+    "read_evidence": "formats",
+    "read_model": "formats",
+    "removal_order": "pruning",
+    "repair": "inference.repair",
+    "write_model": "formats",
+}
+__all__ = [*_HOMES, *_SUBMODULES]  # noqa: PLE0604
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return import_module(f"bpfix.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'bpfix' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"bpfix.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,67 @@
+"""The Bethe free energy of a model: that of independent spins, plus ΔF_B for each edge."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bpfix.bethe.edge import edge_difference, edge_difference_gradient, edge_difference_hessian, log_beliefs
+from bpfix.errors import BpfixError, require_count, require_memory
+from bpfix.model import Floats, IsingModel
+from bpfix.results import Result
+
+_FLAT = 1e-5  # a gradient below this marks a minimum; F_B is then right to about its square
+
+
+def free_energy(model: IsingModel, q: ArrayLike, xi: ArrayLike | None = None) -> Floats:
+    """Eq. 10: F_B at q (..., N) and ξ (..., E) on the local polytope, or on the Bethe box without `xi`."""
+    q, q_i, q_j = _at_ends(model, q)
+    log_up, log_down = log_beliefs(q)
+    nodes = (1 - 2 * q) * model.fields + q * log_up + (1 - q) * log_down
+    return nodes.sum(axis=-1) + edge_difference(q_i, q_j, model.couplings, xi).sum(axis=-1) - model.constant
+
+
+def free_energy_gradient(model: IsingModel, q: ArrayLike) -> Floats:
+    """(..., N) the gradient of F_B on the box. It vanishes at the fixed points of BP."""
+    q, q_i, q_j = _at_ends(model, q)
+    gradient = np.subtract(*log_beliefs(q)) - 2 * model.fields
+    np.add.at(gradient, (..., model.edges), edge_difference_gradient(q_i, q_j, model.couplings))
+    return gradient
+
+
+def free_energy_hessian(model: IsingModel, q: ArrayLike) -> Floats:
+    """(..., N, N) the Hessian of F_B on the box."""
+    q, q_i, q_j = _at_ends(model, q)
+    require_memory("this Hessian", 16.0 * q.size * model.n_nodes)
+    hessian = np.exp(-np.add(*log_beliefs(q)))[..., None] * np.eye(model.n_nodes)
+    blocks = (..., model.edges[:, :, None], model.edges[:, None, :])
+    np.add.at(hessian, blocks, edge_difference_hessian(q_i, q_j, model.couplings))
+    return hessian
+
+
+def minimize_free_energy(model: IsingModel, n_starts: int = 10, seed: int = 0) -> Result:
+    """The lowest minimum of F_B on the box that `n_starts` descents find; `log_z` is log Z_B = -min F_B.
+
+    This needs no convergence of BP. The first starts are near the centre and near all +1 and all -1.
+    """
+    from scipy.optimize import minimize
+
+    require_count("n_starts", n_starts, least=1)
+    require_count("seed", seed)
+
+    # In the angles of q = sin²(φ) the box has no walls, and the entropy's curvature is constant.
+    def objective(angles: Floats) -> tuple[Floats, Floats]:
+        q = np.sin(angles) ** 2
+        return free_energy(model, q), free_energy_gradient(model, q) * np.sin(2 * angles)
+
+    starts = np.random.default_rng(seed).uniform(0.02, 0.98, (n_starts, model.n_nodes))
+    starts[:3] = starts[:3] / 100 + np.array([[0.495], [0.97], [0.02]])[:n_starts]
+    options = {"ftol": 0, "gtol": 1e-9, "maxiter": 2000, "maxcor": 30}
+    descents = [minimize(objective, np.arcsin(np.sqrt(q)), jac=True, method="L-BFGS-B", options=options) for q in starts]
+    best = min(descents, key=lambda descent: descent.fun)
+    return Result(np.sin(best.x) ** 2, -float(best.fun), bool(np.abs(best.jac).max() < _FLAT))
+
+
+def _at_ends(model: IsingModel, q: ArrayLike) -> tuple[Floats, Floats, Floats]:
+    q = np.asarray(q, float)
+    if q.shape[-1:] != (model.n_nodes,):
+        raise BpfixError(f"q must have one belief for each of the {model.n_nodes} nodes, not shape {q.shape}")
+    return q, q[..., model.edges[:, 0]], q[..., model.edges[:, 1]]

@@ -1,0 +1,43 @@
+"""The errors that bpfix raises for input it cannot use, and the checks that raise them."""
+
+import math
+import os
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+
+class BpfixError(ValueError):
+    """Input that bpfix cannot use. The message is one line that names the cause."""
+
+
+class TooWideError(BpfixError):
+    """A junction tree that is wider or larger than its budget."""
+
+
+def require_count(name: str, value: Any, least: int = 0, most: float = 2**62) -> None:
+    if isinstance(value, bool) or not isinstance(value, (int, Integral)) or not least <= int(value) <= most:
+        span = f"at least {least}" if most >= 2**62 else f"from {least} to {most:,}"
+        raise BpfixError(f"{name} must be a whole number, {span}, not {value!r}")
+
+
+def require_number(name: str, value: Any, below: float = math.inf) -> None:
+    if isinstance(value, bool) or not isinstance(value, (float, Real)) or not 0 <= float(value) < below:
+        span = "finite and at least 0" if below == math.inf else f"at least 0 and below {below:g}"
+        raise BpfixError(f"{name} must be a number, {span}, not {value!r}")
+
+
+def require_choice(name: str, value: Any, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise BpfixError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+
+
+def require_memory(job: str, n_bytes: float) -> None:
+    """Refuse a job that cannot fit, before the system starts to swap or kills the process."""
+    if n_bytes < 2**28 or not hasattr(os, "sysconf"):
+        return
+    installed = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    if n_bytes > installed:
+        raise BpfixError(
+            f"{job} needs {n_bytes / 1e9:,.1f} GB of memory; this machine has {installed / 1e9:.1f} GB"
+        )

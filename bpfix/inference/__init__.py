@@ -1,0 +1,1 @@
+"""Inference algorithms: each takes an `IsingModel` and returns a frozen result."""

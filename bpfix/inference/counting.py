@@ -1,0 +1,74 @@
+"""Counting numbers: the weights in the entropy Σ c_ij H(b_ij) + Σ c_i H(b_i)."""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bpfix.errors import BpfixError, require_choice
+from bpfix.kernels.graph import components
+from bpfix.model import Floats, IsingModel
+
+MOST_TRW_NODES = 10_000
+
+
+def positive_counts(model: IsingModel) -> Floats:
+    """c_ij = 1 / (1 + max(d_i, d_j)), which leaves every c_i positive."""
+    return 1 / (1 + model.degrees[model.edges].max(axis=1))
+
+
+def appearance_probabilities(model: IsingModel) -> Floats:
+    """How often each edge is in a uniformly drawn spanning tree: its effective resistance (Kirchhoff)."""
+    if model.n_nodes > MOST_TRW_NODES:
+        raise BpfixError(f"the trw preset takes up to {MOST_TRW_NODES:,} nodes, not {model.n_nodes:,}")
+    return _resistances(model.edges.tobytes(), model.n_nodes).copy()
+
+
+@lru_cache(maxsize=8)
+def _resistances(edge_bytes: bytes, n_nodes: int) -> Floats:
+    from scipy.linalg import lapack
+
+    edges = np.frombuffer(edge_bytes, np.int64).reshape(-1, 2)
+    low, high = np.sort(edges).T
+    laplacian = np.zeros((n_nodes, n_nodes), order="F")
+    laplacian[low, high] = -1
+    grounded = np.unique(components(edges, n_nodes), return_index=True)[1]  # makes the matrix invertible
+    np.fill_diagonal(laplacian, np.bincount(np.append(edges, grounded)))
+    inverse = lapack.dpotri(lapack.dpotrf(laplacian, overwrite_a=True)[0], overwrite_c=True)[0]
+    return inverse[low, low] + inverse[high, high] - 2 * inverse[low, high]
+
+
+PRESETS: dict[str, Callable[[IsingModel], Floats]] = {
+    "positive": positive_counts,
+    "bethe": lambda model: np.ones(model.n_edges),
+    "trw": appearance_probabilities,
+}
+
+
+def counting_numbers(
+    model: IsingModel, preset: str = "positive", edge_counts: ArrayLike | None = None, node_counts: ArrayLike | None = None
+) -> tuple[Floats, Floats]:
+    """(E,) c_ij and (N,) c_i. The preset supplies c_ij unless they are given; c_i defaults to 1 - Σ_j c_ij."""
+    require_choice("preset", preset, PRESETS)
+    edges = PRESETS[preset](model) if edge_counts is None else _numbers("edge_counts", edge_counts, model.n_edges)
+    for edge in np.flatnonzero(edges <= 0):
+        raise BpfixError(f"edge_counts must be positive, but edge {edge} has {edges[edge]}")
+    around = model.sum_at_nodes(edges)
+    nodes = 1 - around if node_counts is None else _numbers("node_counts", node_counts, model.n_nodes)
+    for node in np.flatnonzero(nodes + around <= 0):
+        raise BpfixError(
+            f"node_counts must keep c_i + Σ_j c_ij positive, but it is {(nodes + around)[node]:g} "
+            f"at node {model.labels[node]!r}"
+        )
+    return edges, nodes
+
+
+def _numbers(name: str, values: ArrayLike, length: int) -> Floats:
+    try:
+        numbers = np.broadcast_to(np.asarray(values, float), length).copy()
+    except (TypeError, ValueError):
+        raise BpfixError(f"{name} must be one number or {length} numbers") from None
+    if not np.isfinite(numbers).all():
+        raise BpfixError(f"{name} must be finite")
+    return numbers

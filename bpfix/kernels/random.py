@@ -1,0 +1,32 @@
+"""Counter-based random numbers: a draw depends on its key and index alone, never on the draws before it."""
+
+from typing import Any
+
+import numpy as np
+
+from bpfix.kernels.jit import leaf
+
+
+@leaf
+def derive(key: Any, index: Any) -> np.uint64:
+    """64 random bits, which serve as a key in turn (SplitMix64; Steele, Lea and Flood 2014)."""
+    bits = np.uint64(key) + (np.uint64(index) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+@leaf
+def draw_below(stream: Any, bound: Any) -> tuple[np.uint64, np.uint64]:
+    """Step a stream that `derive` began (Knuth's 64-bit LCG); return it and an integer in [0, bound < 2³²)."""
+    stream = stream * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+    return stream, ((stream >> np.uint64(32)) * np.uint64(bound)) >> np.uint64(32)
+
+
+@leaf
+def uniform(key: Any, index: Any) -> np.float32:
+    """Uniform in (0, 1). The 32-bit mixer (MurmurHash3's) lets a loop over `index` vectorise."""
+    bits = np.uint32(np.uint32(key) + np.uint32(index) * np.uint32(0x9E3779B9))
+    bits = np.uint32((bits ^ (bits >> np.uint32(16))) * np.uint32(0x85EBCA6B))
+    bits = np.uint32((bits ^ (bits >> np.uint32(13))) * np.uint32(0xC2B2AE35))
+    return (np.float32(np.int32(bits >> np.uint32(9))) + np.float32(0.5)) * np.float32(2.0**-23)
