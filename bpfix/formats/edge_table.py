@@ -1,0 +1,78 @@
+"""Edge tables: source, target, coupling. A row with source = target is that node's field."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bpfix.errors import BpfixError
+from bpfix.files import write_text, writing
+from bpfix.formats.table import Table, as_text, format_rows, from_text, read_table
+from bpfix.model import Ints, IsingModel
+
+SUFFIXES = (".csv", ".tsv", ".txt", ".parquet")
+
+
+def read(path: Path) -> IsingModel:
+    table = read_table(path, ["source", "target", "coupling"], ["constant"], {"coupling": "weight"})
+    (labels, pairs), values = _number_nodes(table), table.numbers("coupling")
+    _refuse_repeats(table, labels, pairs)
+    is_field, fields = pairs[:, 0] == pairs[:, 1], np.zeros(len(labels))
+    fields[pairs[is_field, 0]] = values[is_field]
+    constant = sum(table.numbers("constant", blank=0).tolist()) if "constant" in table.columns else 0.0
+    return IsingModel(pairs[~is_field], values[~is_field], fields, labels, constant)
+
+
+def read_pairs(path: Path) -> tuple[list[str], Ints]:
+    return _number_nodes(read_table(path, ["source", "target"]))
+
+
+def write(model: IsingModel, path: Path) -> None:
+    """Every node's field comes first, which keeps the nodes' order and the isolated ones."""
+    parquet, labels = path.suffix.lower() == ".parquet", [str(label) for label in model.labels]
+    if len(set(labels)) < len(labels):
+        raise BpfixError("two labels are the same as text, so an edge table would merge their nodes")
+    for label in labels:
+        if not label or (not parquet and (label != label.strip() or "\r" in label)):
+            raise BpfixError(f"the label {label!r} is empty or has blanks at an end, which a table cannot keep")
+    labels = labels if parquet else [as_text(label) for label in labels]
+    sources, targets = ([*labels, *(labels[node] for node in ends)] for ends in model.edges.T.tolist())
+    columns: dict[str, list[Any]] = {"source": sources, "target": targets}
+    columns["coupling"] = [*model.fields.tolist(), *model.couplings.tolist()]
+    if model.constant:
+        columns["constant"] = [model.constant, *[None] * (len(sources) - 1)]
+    if parquet:
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        with writing(path) as temporary:
+            pq.write_table(pa.table(columns), temporary)
+    else:
+        rows = [tuple(columns), *zip(*columns.values(), strict=True)]
+        write_text(path, format_rows(rows, "\t" if path.suffix.lower() == ".tsv" else ","))
+
+
+def _number_nodes(table: Table) -> tuple[list[str], Ints]:
+    """The labels in the order of their first appearance, and each row's two nodes."""
+    if not table.positions:
+        raise BpfixError("the table has no rows")
+    for name in ("source", "target"):
+        if "" in table.columns[name]:
+            raise BpfixError(f"{table.where(table.columns[name].index(''))}: {name} is empty")
+    index: dict[str, int] = {}
+    cells = (cell for pair in zip(table.columns["source"], table.columns["target"], strict=True) for cell in pair)
+    pairs = np.fromiter((index.setdefault(cell, len(index)) for cell in cells), np.int64).reshape(-1, 2)
+    return [from_text(cell) if table.delimiter else cell for cell in index], pairs
+
+
+def _refuse_repeats(table: Table, labels: list[str], pairs: Ints) -> None:
+    keys = pairs.min(axis=1) * len(labels) + pairs.max(axis=1)
+    order = np.argsort(keys, kind="stable")
+    for repeat in np.flatnonzero(np.diff(keys[order]) == 0):
+        first, second = order[repeat : repeat + 2]
+        i, j = pairs[first]
+        what = f"the field of {labels[i]!r}" if i == j else f"the pair ({labels[i]!r}, {labels[j]!r})"
+        raise BpfixError(
+            f"{what} is listed twice, on {table.where(first)} and {table.where(second)}; "
+            "edges have no direction, so keep one row with the whole value"
+        )
