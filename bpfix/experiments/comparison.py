@@ -1,0 +1,75 @@
+"""The verdict: how far a run's errors are from published ones."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bpfix.errors import BpfixError
+from bpfix.files import StrPath, reading
+from bpfix.formats.table import read_table
+
+# The values plotted in Fig. 2 and 4 of Leisenberger, Pernkopf and Knoll (UAI 2022, PMLR 180:1085-1095).
+PUBLISHED_CURVES = Path(__file__).with_name("published_curves.csv")
+LARGEST_MEAN_DIFFERENCE = 0.018
+SMALLEST_SHARE_IN_BAND = 0.97
+_NAMES, _NUMBERS = ["graph", "coupling_class", "criterion"], ["field_max", "coupling_max", "removed"]
+
+
+def read_reference(path: StrPath = PUBLISHED_CURVES) -> pd.DataFrame:
+    """A table of published errors, without the cells that its colour scale clipped."""
+    with reading(path) as file:
+        table = read_table(file, [*_NAMES, *_NUMBERS, "l1_error"], ["clipped"])
+        columns: dict[str, Any] = {name: [cell.lower() for cell in table.columns[name]] for name in _NAMES}
+        reference = pd.DataFrame(columns | {name: table.numbers(name).round(9) for name in [*_NUMBERS, "l1_error"]})
+        if reference.empty:
+            raise BpfixError("the table has no rows")
+        for row in np.flatnonzero(reference.duplicated(_NAMES + _NUMBERS)):
+            raise BpfixError(f"{table.where(row)} repeats an earlier cell")
+        return reference[table.numbers("clipped", blank=0) == 0] if "clipped" in table.columns else reference
+
+
+def departures_from_protocol(config: dict[str, Any]) -> list[str]:
+    """The settings that make a run another experiment than the paper's. More models, runs or digits do not."""
+    bp = config["bp"]
+    followed = {
+        f"kind={config['kind']}": config["kind"] == "edge_removal",
+        f"n_models={config['n_models']}": config["n_models"] >= 200,
+        f"bp.n_runs={bp['n_runs']}": bp["n_runs"] >= 100,
+        f"bp.max_iter={bp['max_iter']}": bp["max_iter"] == 1000,
+        f"bp.tol={bp['tol']}": 0 < bp["tol"] <= 1e-5,
+        f"bp.damping={bp['damping']}": bp["damping"] == 0,
+        f"bp.schedule={bp['schedule']}": bp["schedule"] == "random",
+        f"bp.init={bp['init']}": bp["init"] == "random",
+    }
+    return [setting for setting, ok in followed.items() if not ok]
+
+
+def differences(summary: pd.DataFrame, reference: pd.DataFrame) -> pd.DataFrame:
+    """The cells in both tables, with their absolute `difference` and whether it is `in_band`.
+
+    Both sides are means of random models, hence the √2; 0.002 allows for reading values off a figure.
+    """
+    ours = summary.assign(graph=summary["graph"].str.lower()).astype({"removed": float})
+    cells = ours.merge(reference, on=_NAMES + _NUMBERS, suffixes=("", "_published"))
+    cells["difference"] = (cells["l1_error"] - cells["l1_error_published"]).abs()
+    cells["in_band"] = cells["difference"] <= 3 * np.sqrt(2) * cells["l1_error_sem"] + 0.002
+    return cells
+
+
+def by_panel(cells: pd.DataFrame) -> pd.DataFrame:
+    """A row per panel, and one for all. A heatmap has a panel per criterion; the curves share theirs."""
+    keys = ["graph", "coupling_class", "field_max"] + ["criterion"] * (cells["removed"].nunique() > 2)
+    panels = {" ".join(map(str, key)): panel for key, panel in cells.groupby(keys)} | {"all": cells}
+    rows = {
+        name: (len(panel), panel["difference"].mean(), panel["difference"].max(), panel["in_band"].mean())
+        for name, panel in panels.items()
+    }
+    return pd.DataFrame.from_dict(rows, "index", columns=["cells", "mean", "largest", "in_band"])
+
+
+def matches(cells: pd.DataFrame, whole: bool) -> bool:
+    """The limit on the mean holds for a `whole` sweep only: a part may consist of its noisiest cells."""
+    mean_is_small = cells["difference"].mean() <= LARGEST_MEAN_DIFFERENCE
+    return bool(cells["in_band"].mean() >= SMALLEST_SHARE_IN_BAND and (mean_is_small or not whole))

@@ -1,0 +1,80 @@
+"""From command-line overrides to a checked config, through Hydra."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, cast
+
+from hydra import compose, initialize_config_module
+from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.errors import HydraException, MissingConfigException
+from omegaconf import OmegaConf
+from omegaconf.errors import ConfigKeyError, MissingMandatoryValue, OmegaConfBaseException
+
+from bpfix.errors import BpfixError
+from bpfix.experiments.schema import Config
+
+# Hydra's grammar rejects accents, blanks and = in a bare value, and these values are paths.
+_PATH_OVERRIDE = re.compile(r"(\+{0,2}(?:cache_dir|graph\.path|parallel\.address))=([^'\"].*)")
+
+
+def expand(overrides: Sequence[str], multirun: bool) -> list[list[str]]:
+    """The overrides of each run: with `multirun`, one run per combination of comma-separated values."""
+    parsed = []
+    for override in overrides:
+        with _one_line(override):
+            parsed.append(OverridesParser.create().parse_override(_quoted(override)))
+        if parsed[-1].is_sweep_override() and not multirun:
+            raise BpfixError(f"{override}: write a list as key=[a,b], or pass -m for one run per value")
+    with _one_line(" ".join(overrides)):
+        return BasicSweeper.split_arguments(parsed, None)[0] if multirun else [list(overrides)]
+
+
+def load_config(overrides: Sequence[str] = ()) -> Config:
+    """Compose conf/ with the overrides, and check every key before any work starts."""
+    with _one_line(" ".join(overrides)), initialize_config_module("bpfix.conf", version_base="1.3"):
+        composed = compose("config", [_quoted(override) for override in overrides])
+        plain = cast(dict[str, Any], OmegaConf.to_container(composed, resolve=True, throw_on_missing=True))
+        for key in ("sweep", "bp", "repair", "parallel"):
+            if not isinstance(plain.get(key), dict):
+                raise BpfixError(f"{key} is a group of keys; set one of them, as in {key}.<key>=<value>")
+        plain["sweep"] = {key: value if isinstance(value, list) else [value] for key, value in plain["sweep"].items()}
+        config = OmegaConf.structured(Config)
+        for key, value in _leaves(plain):
+            with _one_line(key):
+                config = OmegaConf.unsafe_merge(config, value)
+        return cast(Config, OmegaConf.to_object(config))
+
+
+def _leaves(plain: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each key on its own, so that an error can name it: OmegaConf's errors inside lists do not."""
+    for key, value in plain.items():
+        if isinstance(value, dict) and value and key != "graph":
+            yield from ((f"{key}.{inner}", {key: {inner: leaf}}) for inner, leaf in value.items())
+        else:
+            yield key, {key: value}
+
+
+def _quoted(override: str) -> str:
+    match = _PATH_OVERRIDE.fullmatch(override)
+    return f"{match[1]}={QuotedString(match[2], Quote.single).with_quotes()}" if match else override
+
+
+@contextmanager
+def _one_line(subject: str) -> Iterator[None]:
+    try:
+        yield
+    except MissingConfigException as error:
+        choices = f"; choose from {', '.join(error.options)}" if error.options else ""
+        raise BpfixError(f"there is no {str(error.missing_cfg_file).replace('/', '=')}{choices}") from None
+    except MissingMandatoryValue as error:
+        raise BpfixError(f"{error.full_key} needs a value") from None
+    except ConfigKeyError:
+        raise BpfixError(f"{subject} is not a config key") from None
+    except (HydraException, OmegaConfBaseException) as error:
+        first_line = str(error).strip().partition("\n")[0]
+        if unknown := re.match(r"Could not override '(.*?)'", first_line):
+            raise BpfixError(f"{unknown[1]} is not a config key of this run; --cfg job lists them") from None
+        raise BpfixError(f"{subject}: {first_line}") from None

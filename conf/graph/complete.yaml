@@ -1,0 +1,2 @@
+_target_: bpfix.graphs.complete
+n: 10

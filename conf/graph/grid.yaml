@@ -1,0 +1,3 @@
+_target_: bpfix.graphs.grid
+rows: 5
+cols: 5

@@ -1,0 +1,2 @@
+backend: local
+n_jobs: -1  # all cores
