@@ -1,0 +1,5 @@
+import sys
+
+from bpfix.cli import main
+
+sys.exit(main())

@@ -1,0 +1,35 @@
+"""Compare a run with the published values. The exit status is 1 on a mismatch."""
+
+import argparse
+from pathlib import Path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, metavar="DIR", help="a folder that `bpfix run` wrote")
+    parser.add_argument("--reference", type=Path, metavar="CSV", help="default: the curves of Fig. 2 and 4")
+
+
+def main(args: argparse.Namespace) -> int:
+    from bpfix.experiments import comparison, load_results
+
+    results = load_results(args.folder)
+    reference = comparison.read_reference(args.reference or comparison.PUBLISHED_CURVES)
+    if departures := comparison.departures_from_protocol(results.config):
+        print(f"Nothing to compare: this run departs from the paper's protocol in {', '.join(departures)}.")
+        return 0
+    cells = comparison.differences(results.summary, reference)
+    if cells.empty:
+        print("Nothing to compare: the reference has no value for any cell of this run.")
+        return 0
+
+    panels = comparison.by_panel(cells)
+    width = max(map(len, panels.index))
+    print(f"{'panel':<{width}}  cells  mean diff  largest  within 3·√2·SEM + 0.002")
+    for name, count, mean, largest, share in panels.itertuples():
+        print(f"{name:<{width}}  {count:5d}  {mean:9.4f}  {largest:7.4f}  {share:6.1%}")
+    whole = len(cells) == len(reference)
+    matches = comparison.matches(cells, whole)
+    needs = f"{comparison.SMALLEST_SHARE_IN_BAND:.0%} within the band"
+    needs += f" and a mean difference of at most {comparison.LARGEST_MEAN_DIFFERENCE}" if whole else ""
+    print(f"{'MATCH' if matches else 'MISMATCH'} on {len(cells)} of {len(reference)} values (a match needs {needs}).")
+    return 0 if matches else 1

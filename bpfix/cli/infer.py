@@ -1,0 +1,58 @@
+"""Marginals and log Z of a model file: exact where that fits, and approximate elsewhere."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from bpfix.errors import BpfixError
+
+_FORMATS = ("table", "json", "csv", "mar", "pr")
+_OPTIONS = ("method", "max_width", "max_clamped", "seed", "max_iter", "tol", "damping")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", type=Path, metavar="FILE", help="a UAI model, or an edge table (.csv, .tsv, .parquet)")
+    add("--evidence", type=Path, metavar="FILE", help="a UAI evidence file")
+    add("--method", help="auto (the default), exact, bp, convex, trw, prune or repair")
+    add("--max-width", type=int, metavar="W", help="the largest elimination width that any method may use")
+    add("--max-clamped", type=int, metavar="K", help="the most variables that repair may condition on")
+    add("--format", type=str.lower, choices=_FORMATS, help="default: the suffix of --out, or else table")
+    add("--out", type=Path, metavar="FILE", help="write the answer here, not to standard output")
+    add("--plot", type=Path, metavar="FILE", help="draw the marginals on the graph (.png, .pdf or .svg)")
+    add("--seed", type=int, help="default: 0")
+    add("--max-iter", type=int, help="the most sweeps of bp and prune (default: 1000)")
+    add("--tol", type=float, help="their tolerance (default: 1e-9)")
+    add("--damping", type=float, help="their damping (default: 0)")
+
+
+def main(args: argparse.Namespace) -> int:
+    from bpfix.files import write_text
+    from bpfix.formats import answers, is_uai, read_model, uai
+    from bpfix.methods import infer
+
+    files = [path.resolve() for path in (args.model, args.evidence, args.out, args.plot) if path]
+    if len(set(files)) < len(files):
+        raise BpfixError("the model, --evidence, --out and --plot must be different files")
+    model = read_model(args.model, args.evidence)
+    if args.plot:
+        from bpfix.figures import marginals, save_as
+
+        marginals.require_drawable(model, args.plot)
+    answer = infer(model, **{name: getattr(args, name) for name in _OPTIONS if getattr(args, name) is not None})
+
+    suffix = args.out.suffix.lower().lstrip(".") if args.out else ""
+    form = args.format or (suffix if suffix in _FORMATS else "table")
+    if form == "mar" and is_uai(args.model) and model.observed.any():
+        text = answers.as_mar(answer, uai.read_cardinalities(args.model))
+    else:
+        text = answers.FORMATS[form](answer)
+    if args.out:
+        write_text(args.out, text)
+    else:
+        sys.stdout.buffer.write(text.encode())
+    if args.out or form in ("mar", "pr"):  # these have no place for it
+        print(answers.status(answer), file=sys.stderr)
+    if args.plot:
+        save_as(marginals.draw(model, answer.marginals, answer.removed_edges, answers.status(answer)), args.plot)
+    return 0

@@ -1,0 +1,25 @@
+"""Draw a run's figures, as PDF and PNG, from its summary alone."""
+
+import argparse
+from pathlib import Path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, metavar="DIR", help="a folder that `bpfix run` wrote")
+    parser.add_argument(
+        "--out", type=Path, metavar="DIR", help="default: figures/NAME for results/NAME, or else DIR/figures"
+    )
+
+
+def main(args: argparse.Namespace) -> int:
+    from bpfix import figures
+    from bpfix.experiments import load_results
+    from bpfix.experiments.comparison import read_reference
+
+    summary, folder = load_results(args.folder).summary, args.folder
+    beside = folder.parent.name == "results"
+    out = args.out or (folder.parent.with_name("figures") / folder.name if beside else folder / "figures")
+    for name, figure in figures.draw_all(summary, read_reference()):
+        figures.save(figure, out / name)
+        print(out / f"{name}.pdf", "and .png", flush=True)
+    return 0

@@ -1,0 +1,84 @@
+"""A model's marginals, drawn on its graph."""
+
+import textwrap
+
+import networkx as nx
+import numpy as np
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from bpfix.errors import BpfixError
+from bpfix.figures import canvas
+from bpfix.files import StrPath
+from bpfix.model import Floats, Ints, IsingModel
+
+MOST_NODES, MOST_EDGES = 20_000, 100_000
+_LABELLED_NODES = 60
+_PIVOTS = 40
+
+
+def require_drawable(model: IsingModel, path: StrPath) -> None:
+    canvas.require_figure_format(path)
+    if model.n_nodes > MOST_NODES or model.n_edges > MOST_EDGES:
+        raise BpfixError(f"--plot draws up to {MOST_NODES:,} nodes and {MOST_EDGES:,} edges, and this is an {model}")
+
+
+def draw(model: IsingModel, marginals: Floats, removed_edges: Ints, title: str = "") -> Figure:
+    """Nodes coloured by P(+1); edges by their sign and strength, and the removed ones dashed."""
+    with canvas.style():
+        figure, axes = canvas.panels(1, 1, (5.5, 5.5), colour_bar=True)
+        panel, points = axes[0, 0], _layout(model)
+        removed, scale = np.isin(np.arange(model.n_edges), removed_edges), min(1.0, 8 / np.sqrt(model.n_nodes))
+        widths = scale * (0.3 + 2 * np.abs(model.couplings) / np.abs(model.couplings).max(initial=1e-300))
+        legend = []
+        for label, chosen, colour, dashes in (
+            ("attractive", ~removed & (model.couplings >= 0), "0.35", "solid"),
+            ("repulsive", ~removed & (model.couplings < 0), canvas.ORANGE, "solid"),
+            ("removed", removed, canvas.GREEN, "dashed"),
+        ):
+            if chosen.any():
+                width = np.maximum(widths[chosen], scale * (label == "removed"))
+                segments = points[model.edges[chosen]]
+                panel.add_collection(LineCollection(segments, colors=colour, linewidths=width, linestyles=dashes))
+                legend.append(Line2D([], [], color=colour, linestyle=dashes, label=f"{label} edge"))
+        look = {"cmap": "RdBu_r", "vmin": 0, "vmax": 1, "edgecolors": "0.2", "linewidths": 0.5 * scale, "zorder": 3}
+        nodes = panel.scatter(*points.T, c=marginals, s=min(260, 15_000 / model.n_nodes), **look)
+        for name, point in zip(model.labels, points if model.n_nodes <= _LABELLED_NODES else [], strict=False):
+            text = str(name)[:20]
+            panel.annotate(text, point, (0, 10), textcoords="offset points", ha="center", parse_math=False, zorder=4)
+        panel.set_axis_off()
+        panel.margins(0.07)
+        canvas.add_colour_bar(figure, axes, nodes, "P(x = +1)")
+        return canvas.finish(figure, axes, textwrap.fill(title, 85), ("", ""), legend)
+
+
+def _layout(model: IsingModel) -> Floats:
+    """Components side by side, largest first, each with an area in proportion to its nodes."""
+    graph = nx.empty_graph(model.n_nodes)
+    graph.add_edges_from(model.edges.tolist())
+    points, row_width = np.empty((model.n_nodes, 2)), 1.5 * np.sqrt(model.n_nodes)
+    x = y = row_height = 0.0
+    for component in sorted(map(sorted, nx.connected_components(graph)), key=len, reverse=True):
+        side = np.sqrt(len(component))
+        if x + side > row_width:
+            x, y, row_height = 0.0, y + row_height, 0.0
+        unit = _embed(nx.Graph(graph.subgraph(component)), component) if len(component) > 1 else np.zeros((1, 2))
+        points[component] = (x, -y - side) + side * (0.5 + 0.42 * nx.rescale_layout(unit))
+        x, row_height = x + side, max(row_height, side)
+    return points
+
+
+def _embed(graph: nx.Graph, nodes: list[int]) -> Floats:
+    """Points whose distances resemble those in the graph; for large ones by pivot MDS (Brandes and Pich 2006)."""
+    if len(nodes) <= 150:
+        positions = nx.kamada_kawai_layout(graph)
+        return np.array([positions[node] for node in nodes])
+    distances, pivot = [], nodes[0]
+    for _ in range(_PIVOTS):
+        lengths = nx.single_source_shortest_path_length(graph, pivot)
+        distances.append([lengths[node] for node in nodes])
+        pivot = nodes[np.min(distances, axis=0).argmax()]
+    squares = np.square(distances, dtype=float).T
+    centred = squares - squares.mean(axis=0) - squares.mean(axis=1, keepdims=True) + squares.mean()
+    return np.linalg.svd(centred, full_matrices=False)[0][:, :2]

@@ -1,0 +1,90 @@
+"""Figures that compare methods. Each function takes the summary of a `compare_methods` run."""
+
+import itertools
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.colors import PowerNorm
+from matplotlib.figure import Figure
+
+from bpfix.figures import canvas
+
+_LOOKS = {
+    "bp": ("loopy BP", canvas.RED, "o"),
+    "convex": ("convex BP", canvas.ORANGE, "s"),
+    "trw": ("tree-reweighted BP", canvas.SKY, "P"),
+    "bethe_opt_tree": ("BETHE-OPT tree", canvas.BLUE, "^"),
+    "chow_liu_tree": ("CHOW-LIU tree", canvas.GREEN, "v"),
+    "prune": ("automatic pruning", canvas.PINK, "D"),
+    "repair": ("repair", canvas.BLACK, "*"),
+}
+_LABELS = {"l1_error": "ℓ₁ error", "log_z_error": canvas.LOG_Z_LABEL}
+_FLOOR = 1e-5  # smaller errors are off the logarithmic axes
+_GRID = re.compile(r"grid(\d+)x(\d+)")
+
+
+def against_coupling(summary: pd.DataFrame, column: str = "l1_error") -> Figure:
+    """An error against the coupling: a row per graph, a column per coupling class and field."""
+    graphs, settings = summary["graph"].unique(), list(summary.groupby(["coupling_class", "field_max"]))
+    figure, axes = canvas.panels(len(graphs), len(settings), (2.1, 1.7), sharey="row")
+    legend = {}
+    for panel, (graph, ((coupling_class, field), rows)) in zip(axes.flat, itertools.product(graphs, settings), strict=True):
+        for method, part in rows[rows["graph"] == graph].groupby("method", sort=False):
+            legend[method] = canvas.curve_with_band(panel, part, column, **_look(summary, method), markevery=3)
+        top = max(summary.loc[summary["graph"] == graph, column].max(), 10 * _FLOOR)
+        panel.set(ylim=(_FLOOR, 2 * top), yscale="log")
+        panel.minorticks_off()
+        panel.set_title(f"{graph}, {coupling_class}, |θ| ≤ {field:g}", parse_math=False)
+    title = f"Mean {_LABELS[column]} of each method (bands: ±1 standard error)"
+    return canvas.finish(figure, axes, title, (canvas.COUPLING_LABEL, _LABELS[column]), list(legend.values()))
+
+
+def against_time(summary: pd.DataFrame) -> Figure:
+    """Each method's error against its time for one model, both as means over the sweep."""
+    graphs = summary.groupby("graph", sort=False)
+    figure, axes = canvas.panels(1, graphs.ngroups, (2.8, 2.4))
+    legend = {}
+    for panel, (graph, rows) in zip(axes.flat, graphs, strict=True):
+        for method, part in rows.groupby("method", sort=False):
+            point = 1000 * part["seconds"].mean(), max(part["l1_error"].mean(), _FLOOR)
+            (legend[method],) = panel.plot(*point, **_look(summary, method), linestyle="", markersize=7)
+        panel.set(xscale="log", yscale="log")
+        panel.minorticks_off()
+        panel.set_title(graph, parse_math=False)
+    labels = "milliseconds per model (BP: per run)", canvas.ERROR_LABEL
+    return canvas.finish(figure, axes, "Error against time", labels, list(legend.values()))
+
+
+def grid_shape(graph: str, n_nodes: int) -> tuple[int, int] | None:
+    match = _GRID.fullmatch(graph)
+    return (int(match[1]), int(match[2])) if match and int(match[1]) * int(match[2]) == n_nodes else None
+
+
+def node_maps(rows: pd.DataFrame, shape: tuple[int, int]) -> Figure:
+    """The mean error of each node of one grid: a row per method, a column per coupling class and coupling."""
+    couplings = np.sort(rows["coupling_max"].unique())
+    shown = np.unique(couplings[[(len(couplings) - 1) // 4, (len(couplings) - 1) // 2, -1]])
+    methods, settings = rows["method"].unique(), list(itertools.product(rows["coupling_class"].unique(), shown))
+    maps = rows[rows["coupling_max"].isin(shown)].groupby(["method", "coupling_class", "coupling_max"])["node_errors"]
+    maps = {key: np.mean(list(errors), axis=0).reshape(shape) for key, errors in maps}
+    norm = PowerNorm(0.5, 0, max(_FLOOR, *(errors.max() for errors in maps.values())))
+    figure, axes = canvas.panels(len(methods), len(settings), (1.15, 1.15), colour_bar=True, sharex=False, sharey=False)
+    for panel, (method, (coupling_class, coupling)) in zip(axes.flat, itertools.product(methods, settings), strict=True):
+        errors = maps[method, coupling_class, coupling]
+        image = panel.imshow(errors, norm=norm, interpolation="none")
+        panel.set(xticks=[], yticks=[], frame_on=False, xlabel=f"mean {errors.mean():.2g}")
+        if method == methods[0]:
+            panel.set_title(f"{coupling_class}, Ĵ = {coupling:g}")
+        if (coupling_class, coupling) == settings[0]:
+            panel.set_ylabel(_look(rows, method)["label"])
+    canvas.add_colour_bar(figure, axes, image, "ℓ₁ error of a node's belief")
+    figure.suptitle(f"Error of each node of {rows['graph'].iloc[0]}, over all fields", y=1 - 0.1 / figure.get_figheight())
+    return figure
+
+
+def _look(summary: pd.DataFrame, method: str) -> dict[str, Any]:
+    position = list(summary["method"].unique()).index(method)
+    label, colour, marker = _LOOKS.get(method, (method, str(0.3 + position % 4 / 8), "X<>h"[position % 4]))
+    return {"label": label, "color": colour, "marker": marker}
