@@ -22,10 +22,10 @@ from bpfix.results import Result
 class Settings:
     """What a method may use. Each takes the part that concerns it."""
 
-    max_width: int | None = None
-    max_clamped: int | None = None
-    seed: int = 0
-    bp: Mapping[str, Any] = field(default_factory=dict)  # arguments of `belief_propagation`
+    seed: int
+    bp: Mapping[str, Any]  # arguments of `belief_propagation`
+    repair: Mapping[str, Any]  # arguments of `repair`
+    max_width: int | None = None  # for the methods that solve the whole model exactly
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +76,7 @@ def _prune(model: IsingModel, settings: Settings, criterion: str, n_removed: Any
 
 
 def _repair(model: IsingModel, settings: Settings) -> Answer:
-    result = repair(model, settings.max_width, settings.max_clamped, settings.seed)
+    result = repair(model, seed=settings.seed, **settings.repair)
     details = (
         f"width {result.width}, {len(result.clamped)} nodes clamped, {len(result.removed_edges)} of "
         f"{model.n_edges} edges compensated, {result.effective_samples:.0f} effective samples"
@@ -126,7 +126,8 @@ def infer(
     require_count("seed", seed)
     bp: dict[str, Any] = {"max_iter": max_iter, "tol": tol, "damping": damping}
     BPOptions(**bp)
-    model, settings = model.condition(evidence) if evidence else model, Settings(max_width, max_clamped, seed, bp)
+    model = model.condition(evidence) if evidence else model
+    settings = Settings(seed, bp, {"max_width": max_width, "max_clamped": max_clamped}, max_width)
     result = _auto(model, settings) if method == "auto" else METHODS[method](model, settings)
     answer = result if isinstance(result, Answer) else _answer(result, "")
     return replace(answer, method=answer.method or method, labels=model.labels)
@@ -145,7 +146,7 @@ def _auto(model: IsingModel, settings: Settings) -> Answer:
         else:
             width = default_budget(part)[0]
             width = width if settings.max_width is None else min(width, settings.max_width)
-            result = _repair(part, replace(settings, max_width=width))
+            result = _repair(part, replace(settings, repair={**settings.repair, "max_width": width}))
             repaired.append(result)
             removed.append(edges[result.removed_edges])
         marginals[nodes], log_z = result.marginals, log_z + result.log_z

@@ -13,7 +13,7 @@ from bpfix import bethe, figures, graphs
 from bpfix.model import Floats, IsingModel
 
 MODEL = graphs.random_model(graphs.complete(10), "attractive", coupling_max=1.0, field_max=0.2, seed=0)
-REMOVED = (0, 20, 28, 32, 35)
+REMOVED = (0, 20, 28, 33, 36)
 MEANS = expit(np.linspace(-11, 11, 111))
 
 

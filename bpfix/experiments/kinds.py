@@ -37,7 +37,7 @@ def remove_edges(model: IsingModel, criteria: Sequence[str], settings: Settings)
     n_converged = runs.converged.sum(axis=1)
     log_z_errors = (np.abs(runs.log_z - truth.log_z) * runs.converged).sum(axis=1)
     columns = {
-        "l1_error": _l1_errors(runs.marginals, truth.marginals).mean(axis=(1, 2)),
+        "l1_error": _l1_errors(runs.marginals, truth.marginals).mean(axis=1),
         "log_z_error": log_z_errors / np.where(n_converged, n_converged, np.nan),  # stored as null
         "converged": n_converged / runs.converged.shape[1],
         "iterations": runs.iterations.mean(axis=1),
@@ -57,19 +57,18 @@ def compare_methods(model: IsingModel, methods: Sequence[str], settings: Setting
             "l1_error": errors.mean(),
             "log_z_error": np.abs(result.log_z - truth.log_z).mean(),
             "converged": np.mean(result.converged),
-            "seconds": seconds / len(errors),
-            "node_errors": errors.mean(axis=0),
+            "seconds": seconds / np.size(result.log_z),
+            "node_errors": errors,
         }
         measured.append({name: np.array([value]) for name, value in row.items()})
     return measured
 
 
 def _l1_errors(marginals: Floats, truth: Floats) -> Floats:
-    """Σ_x |P_i(x) - b_i(x)| for each node."""
-    errors = marginals - truth
-    np.abs(errors, out=errors)
-    errors *= 2
-    return errors
+    """Σ_x |P_i(x) - b_i(x)| for each node, as a mean over the runs of (..., run, node)."""
+    n_runs = marginals.shape[-2]
+    errors = marginals.reshape(*marginals.shape[:-2], -1) - np.tile(truth, n_runs)  # long rows are faster
+    return np.einsum("...rn->...n", np.abs(errors, out=errors).reshape(marginals.shape)) * (2 / n_runs)
 
 
 KINDS = {"edge_removal": Kind("criterion", remove_edges), "compare_methods": Kind("method", compare_methods)}

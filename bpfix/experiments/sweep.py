@@ -32,7 +32,7 @@ def cells_of(config: Config) -> list[Cell]:
         if any(cell.graph.name == graph.name for cell in cells):
             raise BpfixError(f"graphs lists {graph.name} twice")
         limits = asdict(Repair(**budget)) if config.kind == "compare_methods" else {}
-        settings = Settings(**limits, seed=config.seed, bp=asdict(config.bp))
+        settings = Settings(config.seed, asdict(config.bp), limits)
         axes = itertools.product(config.sweep.coupling_class, config.sweep.field_max, config.sweep.coupling_max)
         cells += [Cell(config.kind, graph, *point, settings) for point in axes]
     return cells

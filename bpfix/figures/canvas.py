@@ -17,7 +17,8 @@ from bpfix.errors import BpfixError
 from bpfix.files import StrPath, writing
 
 STYLE = Path(__file__).with_name("bpfix.mplstyle")
-COUPLING_LABEL = "coupling strength Ĵ"
+J_HAT = r"$\hat{J}$"
+COUPLING_LABEL = f"coupling strength {J_HAT}"
 ERROR_LABEL = "ℓ₁ error of the marginals"
 LOG_Z_LABEL = "error of log Z"
 # Okabe and Ito's colours, which readers with any colour vision can tell apart.

@@ -29,12 +29,13 @@ def against_coupling(summary: pd.DataFrame, column: str = "l1_error") -> Figure:
     """An error against the coupling: a row per graph, a column per coupling class and field."""
     graphs, settings = summary["graph"].unique(), list(summary.groupby(["coupling_class", "field_max"]))
     figure, axes = canvas.panels(len(graphs), len(settings), (2.1, 1.7), sharey="row")
-    legend = {}
+    legend, worst = {}, summary.groupby("method")[column].max()
+    far_apart = worst.max() > 30 * worst.min()
     for panel, (graph, ((coupling_class, field), rows)) in zip(axes.flat, itertools.product(graphs, settings), strict=True):
         for method, part in rows[rows["graph"] == graph].groupby("method", sort=False):
             legend[method] = canvas.curve_with_band(panel, part, column, **_look(summary, method), markevery=3)
         top = max(summary.loc[summary["graph"] == graph, column].max(), 10 * _FLOOR)
-        panel.set(ylim=(_FLOOR, 2 * top), yscale="log")
+        panel.set(yscale="log" if far_apart else "linear", ylim=(_FLOOR, 2 * top) if far_apart else (0, 1.1 * top))
         panel.minorticks_off()
         panel.set_title(f"{graph}, {coupling_class}, |θ| ≤ {field:g}", parse_math=False)
     title = f"Mean {_LABELS[column]} of each method (bands: ±1 standard error)"
@@ -76,7 +77,7 @@ def node_maps(rows: pd.DataFrame, shape: tuple[int, int]) -> Figure:
         image = panel.imshow(errors, norm=norm, interpolation="none")
         panel.set(xticks=[], yticks=[], frame_on=False, xlabel=f"mean {errors.mean():.2g}")
         if method == methods[0]:
-            panel.set_title(f"{coupling_class}, Ĵ = {coupling:g}")
+            panel.set_title(f"{coupling_class}, {canvas.J_HAT} = {coupling:g}")
         if (coupling_class, coupling) == settings[0]:
             panel.set_ylabel(_look(rows, method)["label"])
     canvas.add_colour_bar(figure, axes, image, "ℓ₁ error of a node's belief")

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from bpfix.bethe.tables import mutual_information
+from bpfix.errors import require_memory, require_number
 from bpfix.inference.planning import MEMORY_BUDGET, Plan, plan_for
 from bpfix.results import Result
 from bpfix.kernels import junction_tree
@@ -33,11 +34,13 @@ def exact(model: IsingModel, max_width: int | None = None, max_memory: float = M
     Raises `TooWideError`, before any table is allocated, if the best elimination order found is wider than
     `max_width` or needs more than `max_memory` bytes for one connected component.
     """
+    require_number("max_memory", max_memory)
     plan = plan_for(model, max_width)
     plan.require_fit(max_width, max_memory)
     return follow_plan(model, plan)
 
 
 def follow_plan(model: IsingModel, plan: Plan) -> ExactResult:
+    require_memory("this junction tree", plan.peak[1])
     marginals, pairs, log_z = run_safely(junction_tree.solve, DOUBLE, *plan.layout, model.arrays)
     return ExactResult(marginals, log_z + model.constant, True, pairs, plan.peak[0])

@@ -12,7 +12,7 @@ from bpfix.kernels.graph import components
 from bpfix.kernels.packs import Array
 from bpfix.model import Floats, Ints, IsingModel, Mask
 
-MEMORY_BUDGET = 2 * 2**30  # bytes, for the junction tree of one component
+MEMORY_BUDGET = 3 * 2**30  # bytes, for the junction tree of one component
 WIDEST = 30  # table indices have 32 bits
 _COUNTED_WIDTH = 250  # widths are counted up to here, for the error message
 _NO_START, _NO_MEMBERS = np.empty(0, np.int64), np.empty((0, 2), np.int64)
@@ -44,8 +44,10 @@ class Plan:
 
     @cached_property
     def memory(self) -> Floats:
-        """Per component, bytes: a number per entry, and working tables for the largest clique."""
-        return 8 * self.entries + 36 * 2.0**self.widths
+        """Per component, bytes: the odds, the messages that wait for a sibling, and the largest clique."""
+        size, parent = self._shape
+        waits = (np.bincount(parent + 1)[parent + 1] > 1) & (parent >= 0)
+        return 8 * (self.entries + np.bincount(self.component, waits * 2.0**size)) + 28 * 2.0**self.widths
 
     @cached_property
     def peak(self) -> tuple[int, float]:

@@ -70,10 +70,10 @@ def _wire(one: Pack, edges: Array, couplings: Array, fields: Array, chosen: Arra
 @leaf
 def _start(one: Pack, messages: Array, key: np.uint64, first_run: int, random: bool) -> None:
     for message in range(len(messages)):
-        message_key = derive(key, message)
-        for lane in range(messages.shape[1]):
-            plus = uniform(message_key, first_run + lane) if random else np.float32(0.5)
-            messages[message, lane] = store(one, plus / (np.float32(1) - plus))
+        message_key, row = derive(key, message), messages[message]
+        for lane in range(len(row)):
+            plus = uniform(message_key, np.int64(first_run) + lane) if random else np.float32(0.5)
+            row[lane] = store(one, plus / (np.float32(1) - plus))
 
 
 @leaf
@@ -82,6 +82,52 @@ def _count_still(extremes: Array, n_lanes: int, highest: float, lowest: float) -
     for lane in range(n_lanes):
         count = np.int32(count + ((extremes[RISE, lane] < highest) & (extremes[FALL, lane] > lowest)))
     return count
+
+
+@leaf
+def _copy_columns(target: Array, source: Array, columns: Array) -> None:
+    """target[:, to] = source[:, from] for each (to, from)."""
+    count = len(columns)
+    in_one_piece = count > 1
+    for index in range(count):
+        in_one_piece &= columns[index, 0] == columns[0, 0] + index and columns[index, 1] == columns[0, 1] + index
+    for row in range(min(len(target), len(source)) if count else 0):
+        into, out_of = target[row], source[row]
+        if in_one_piece:
+            into, out_of = into[columns[0, 0] :], out_of[columns[0, 1] :]
+            for index in range(count):
+                into[index] = out_of[index]
+        else:
+            for index in range(count):
+                into[columns[index, 0]] = out_of[columns[index, 1]]
+
+
+@helper
+def _retire(
+    one: Pack, floats: Array, runs: Array, bounds: tuple[float, float], last: bool, n_messages: int, final: Array, report: Array
+) -> int:
+    """Hand over the finished runs, move the last live ones into their lanes, and return how many are live.
+
+    `floats` ends in the two rows of extremes. Lanes are copied row by row, which is how they lie in memory.
+    """
+    finished, moves = np.empty((len(runs), 2), np.uint32), np.empty((len(runs), 2), np.uint32)
+    n_finished = n_live = n_moves = 0
+    for lane, run in enumerate(runs):
+        rise, fall = floats[RISE - 2, lane], floats[FALL - 2, lane]
+        converged = rise < bounds[0] and fall > bounds[1]
+        if converged or last:
+            inverse_fall = -np.float64(fall) if is_logarithmic(one) else 1 / np.float64(fall)
+            report[CONVERGED, run], report[RESIDUAL, run] = converged, decode(one, max(rise, inverse_fall))
+            finished[n_finished, 0], finished[n_finished, 1], n_finished = run, lane, n_finished + 1
+        else:
+            moves[-1 - n_live, 1], n_live = lane, n_live + 1
+    moves = moves[n_finished:]  # the live lanes, from the last down
+    while n_moves < n_finished and finished[n_moves, 1] < n_live:
+        gap = moves[n_moves, 0] = finished[n_moves, 1]
+        runs[gap], n_moves = runs[moves[n_moves, 1]], n_moves + 1
+    _copy_columns(final[:n_messages], floats, finished[:n_finished])
+    _copy_columns(floats, floats, moves[:n_moves])
+    return n_live
 
 
 @helper
@@ -114,7 +160,7 @@ def _iterate(
         stream = derive(schedule_key, sweep) if settings.schedule == RANDOM else np.uint64(0)
 
         # Watching the changes is slow. Once every run has moved by `tol`, none can converge in this sweep.
-        done, n_steps, watch = 0, n_messages // 2 if parallel else n_messages, True
+        done, n_steps, watch = np.int64(0), n_messages // 2 if parallel else n_messages, np.bool_(True)
         while done < n_steps and (watch or inertia):
             span = (done, min(2 * done + 1, n_steps) if watch and not last else n_steps)
             if parallel:
@@ -125,32 +171,20 @@ def _iterate(
                 )
             done = span[1]
             watch = watch and _count_still(extremes, n_lanes, highest, lowest) > 0
+        span, never = (done, n_steps), np.bool_(False)  # constant arguments compile to a loop without branches
         if parallel:
-            update_at_once(one, state, wiring, n_lanes, (done, n_steps), next_nodes, 0.0, packed_extremes, False)
+            update_at_once(one, state, wiring, n_lanes, span, next_nodes, 0.0, packed_extremes, never)
         else:
-            update_in_turn(one, state, wiring, n_lanes, (done, n_steps), order, stream, 0.0, packed_extremes, False)
+            update_in_turn(one, state, wiring, n_lanes, span, order, stream, 0.0, packed_extremes, never)
         for node in range(len(next_nodes)):
             for pack in range(state.shape[1]):
                 state[n_messages + node, pack] = next_nodes[node, pack]
-        if not (watch or last):
-            continue
-
-        for lane in range(n_lanes - 1, -1, -1):
-            rise, fall = extremes[RISE, lane], extremes[FALL, lane]
-            converged = rise < highest and fall > lowest
-            if converged or last:
-                run = runs[lane]
-                report[ITERATIONS, run], report[CONVERGED, run] = sweep + 1, converged
-                report[RESIDUAL, run] = max(decode(one, rise), -decode(one, fall))
-                for message in range(n_messages):
-                    final[message, run] = floats[message, lane]
-                n_lanes -= 1
-                if lane < n_lanes:  # the last live run fills the gap
-                    runs[lane] = runs[n_lanes]
-                    for row in range(n_rows):
-                        floats[row, lane] = floats[row, np.uint64(n_lanes)]
-        if not n_lanes:
-            return
+        if watch or last:
+            for lane in range(n_lanes):
+                report[ITERATIONS, runs[lane]] = sweep + 1
+            n_lanes = _retire(one, floats[: n_rows + 2], runs[:n_lanes], (highest, lowest), last, n_messages, final, report)
+            if not n_lanes:
+                return
 
 
 @helper
@@ -179,8 +213,8 @@ def _read_out(
         for node in range(n_nodes):
             plus[node] = splat(one, weights[node, 0])
         for index, edge in enumerate(chosen):
-            plus[edges[edge, 1]] *= widen(messages[2 * index, pack])
-            plus[edges[edge, 0]] *= widen(messages[2 * index + 1, pack])
+            plus[np.uint64(edges[edge, 1])] *= widen(messages[2 * index, pack])
+            plus[np.uint64(edges[edge, 0])] *= widen(messages[2 * index + 1, pack])
         for node in range(n_nodes):
             mass = plus[node] + splat(one, weights[node, 1])
             plus[node], minus[node] = plus[node] / mass, splat(one, weights[node, 1]) / mass
@@ -188,12 +222,11 @@ def _read_out(
             for lane in range(min(width, len(marginals) - pack * width)):
                 marginals[pack * width + lane, node] = value_in(plus[node], lane)
         for index, edge in enumerate(chosen):
-            i, j = edges[edge, 0], edges[edge, 1]
-            cavity_i = plus[i] / widen(messages[2 * index + 1, pack])
-            cavity_j = plus[j] / widen(messages[2 * index, pack])
+            i, j = np.uint64(edges[edge, 0]), np.uint64(edges[edge, 1])
+            to_j, to_i = widen(messages[2 * index, pack]), widen(messages[2 * index + 1, pack])
             penalty = splat(one, penalties[index])
-            mass = edge_mass(cavity_i, minus[i], cavity_j, minus[j], penalty, couplings[edge] >= 0)
-            product = accumulate(product, mass, logs)
+            mass = edge_mass(plus[i], minus[i] * to_i, plus[j], minus[j] * to_j, penalty, couplings[edge] >= 0)
+            product = accumulate(product, mass / (to_i * to_j), logs)
         spill(product, logs)
         for lane in range(width):
             logs[lane] += scale

@@ -85,11 +85,12 @@ def update_in_turn(
         for pack in range(n_packs):
             old = state[message, pack]
             plus, minus = transmit(state[up, pack], state[down, pack], penalty)
+            change = plus / (minus * old)
             if watch:
-                _record(extremes, pack, plus / (minus * old))
+                _record(extremes, pack, change)
             if inertia:
                 plus, minus = damp(plus, minus, old, one, drag)
-            change = plus / (minus * old)
+                change = plus / (minus * old)
             state[message, pack] = old * change
             state[target, pack] *= change
     return stream

@@ -64,7 +64,7 @@ def compensate(
     """Iterate runs that differ in their `fields` and in the spins they `start` from, both (run, node).
 
     `core` holds the kept edges' buckets, members and couplings. Returns each run's marginals, compensating
-    fields, whether it converged, and log Z less Σ|J|.
+    fields, last residual, and log Z less Σ|J|.
     """
     one, (edges, couplings), (n_runs, n_nodes) = one_of(arithmetic), removed, fields.shape
     width, tree, penalties = width_of(one), make_tree(one, *core), penalties_of(one, couplings)
@@ -73,7 +73,7 @@ def compensate(
     weights = allocate_packs(one, 2 * n_nodes).reshape(n_nodes, 2)
     beliefs = allocate_packs(one, 2 * n_nodes).reshape(n_nodes, 2)
     marginals, compensation = np.empty((n_runs, n_nodes)), np.zeros((n_runs, n_nodes))
-    log_z, converged, scale, logs = np.empty(n_runs), np.zeros(n_runs, np.bool_), np.empty(width), np.empty(width)
+    log_z, residual, scale, logs = np.empty(n_runs), np.full(n_runs, np.inf), np.empty(width), np.empty(width)
 
     for first in range(0, n_runs, width):
         priors, n_live = node_weights(one, fields[first:], scale), min(width, n_runs - first)
@@ -90,10 +90,10 @@ def compensate(
             calibrate(one, tree, weights, beliefs, no_pairs, logs)
             change = _propose(one, (edges, couplings, penalties), beliefs, old, new, logs)
             for lane in range(min(width, n_runs - first)):
-                run, settled = first + lane, decode(one, stored_in(change, lane)) < tol
-                if converged[run] or not (settled or iteration == max_iter - 1):
+                run, moved = first + lane, decode(one, stored_in(change, lane))
+                if residual[run] < tol or not (moved < tol or iteration == max_iter - 1):
                     continue
-                log_z[run], converged[run], n_live = logs[lane], settled, n_live - 1
+                log_z[run], residual[run], n_live = logs[lane], moved, n_live - 1
                 for node in range(n_nodes):
                     marginals[run, node] = value_in(beliefs[node, PLUS], lane)
                 for edge in range(len(edges)):
@@ -101,4 +101,4 @@ def compensate(
                         compensation[run, edges[edge, 1 - side]] += decode(one, stored_in(old[edge, side], lane)) / 2
             if not n_live:
                 break
-    return marginals, compensation, converged, log_z
+    return marginals, compensation, residual, log_z

@@ -25,8 +25,8 @@ def draw_below(stream: Any, bound: Any) -> tuple[np.uint64, np.uint64]:
 
 @leaf
 def uniform(key: Any, index: Any) -> np.float32:
-    """Uniform in (0, 1). The 32-bit mixer (MurmurHash3's) lets a loop over `index` vectorise."""
-    bits = np.uint32(np.uint32(key) + np.uint32(index) * np.uint32(0x9E3779B9))
-    bits = np.uint32((bits ^ (bits >> np.uint32(16))) * np.uint32(0x85EBCA6B))
-    bits = np.uint32((bits ^ (bits >> np.uint32(13))) * np.uint32(0xC2B2AE35))
-    return (np.float32(np.int32(bits >> np.uint32(9))) + np.float32(0.5)) * np.float32(2.0**-23)
+    """Uniform in (0, 1), by MurmurHash3's mixer. Ufuncs keep it in 32 bits, where operators would widen."""
+    bits = np.add(np.uint32(key), np.multiply(np.uint32(index), np.uint32(0x9E3779B9)))
+    bits = np.multiply(np.bitwise_xor(bits, np.right_shift(bits, np.uint32(16))), np.uint32(0x85EBCA6B))
+    bits = np.multiply(np.bitwise_xor(bits, np.right_shift(bits, np.uint32(13))), np.uint32(0xC2B2AE35))
+    return (np.float32(np.int32(np.right_shift(bits, np.uint32(9)))) + np.float32(0.5)) * np.float32(2.0**-23)

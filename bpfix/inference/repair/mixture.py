@@ -10,8 +10,9 @@ from bpfix.kernels.graph import components, spanning_forest
 from bpfix.kernels.packs import run_safely
 from bpfix.model import Floats, Ints, IsingModel
 
-_MAX_ITER = 60
+_WORK = 600_000_000  # table entries and edges to visit, which buys between 50 and 400 iterations
 _TOL = 1e-6
+_NEAR = 0.05  # the Bethe Z is stationary, so with a residual below this it is already good
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,20 +33,21 @@ def mix_fixed_points(model: IsingModel, relaxed: Relaxation, n_starts: int, rng:
     starts = rng.choice([-1.0, 1.0], (n_assignments, n_starts, model.n_nodes))
     starts[:, :3] = np.outer([0, 1, -1], _satisfying_spins(model))[:n_starts]
     assignment = np.arange(n_assignments).repeat(n_starts)
-    marginals, compensation, converged, log_z = run_safely(
+    work_per_iteration = len(assignment) * (relaxed.plan.entries.sum() + 10 * model.n_edges)
+    marginals, compensation, residual, log_z = run_safely(
         compensate,
         relaxed.arithmetic,
         relaxed.tree,
         (removed.edges, removed.couplings),
         relaxed.fields[assignment],
         starts.reshape(-1, model.n_nodes),
-        _MAX_ITER,
+        int(np.clip(_WORK / work_per_iteration, 50, 400)),
         _TOL,
     )
     log_z += relaxed.offsets[assignment] + np.abs(relaxed.core.couplings).sum() + np.abs(removed.couplings).sum()
 
     shape = n_assignments, n_starts
-    log_z, settled = log_z.reshape(shape), converged.reshape(shape)
+    log_z, settled = log_z.reshape(shape), (residual < _NEAR).reshape(shape)
     # Fixed points that overlap share their weight, so a repeated or barely split one counts once.
     copies = (_overlaps(marginals.reshape(*shape, -1)) * settled[:, None, :]).sum(axis=2)
     log_weights = np.where(settled, log_z - np.log(np.maximum(copies, 1)), -np.inf)
@@ -53,7 +55,7 @@ def mix_fixed_points(model: IsingModel, relaxed: Relaxation, n_starts: int, rng:
     restless = ~settled.any(axis=1)
     log_weights[restless] = log_z[restless].min(axis=1, keepdims=True) - np.log(n_starts)
     weights, total = normalise(log_weights.ravel())
-    return Mixture(assignment, compensation, weights, weights @ marginals, total, weights @ converged > 0.99)
+    return Mixture(assignment, compensation, weights, weights @ marginals, total, weights @ (residual < _TOL) > 0.99)
 
 
 def normalise(log_weights: Floats) -> tuple[Floats, float]:

@@ -10,7 +10,7 @@ from bpfix.kernels.graph import components, spanning_forest
 from bpfix.kernels.packs import DOUBLE_LANES, LOGARITHMIC, Arithmetic, Array
 from bpfix.model import CERTAIN_FIELD, Floats, Ints, IsingModel, Mask
 
-_SEARCH_WORK = 1_000_000  # nodes and edges visited while looking for edges to keep
+_SEARCH_WORK = 3_000_000  # nodes and edges visited while looking for edges to keep
 
 
 @dataclass(frozen=True, eq=False)

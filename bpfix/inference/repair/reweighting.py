@@ -96,7 +96,8 @@ def reweight(relaxed: Relaxation, mixture: Mixture, max_samples: int, rng: np.ra
     control = pool.mix(assignment, compensation, np.log(shares) - log_z[: len(shares)])
     while True:
         weights, estimate = _estimate(pool, mixture, control)
-        if estimate.standard_error < _ENOUGH_PRECISION or len(pool.up) == _ROUNDS:
+        hopeless = len(pool.up) >= _ROUNDS // 2 and estimate.effective_samples < _FEWEST_EFFECTIVE / 10
+        if hopeless or estimate.standard_error < _ENOUGH_PRECISION or len(pool.up) == _ROUNDS:
             return estimate
         # Propose around heavy samples, with half the pull that their removed edges exert.
         chosen = rng.choice(len(weights), _PROPOSALS, p=np.sqrt(weights) / np.sqrt(weights).sum())
