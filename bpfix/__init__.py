@@ -39,7 +39,7 @@ _HOMES = {
     "repair": "inference.repair",
     "write_model": "formats",
 }
-__all__ = [*_HOMES, *_SUBMODULES]  # noqa: PLE0604
+__all__ = [*_HOMES, *_SUBMODULES]
 
 
 def __getattr__(name: str) -> Any:

@@ -58,12 +58,16 @@ def _exact(model: IsingModel, settings: Settings) -> Answer:
 
 def _bp(model: IsingModel, settings: Settings) -> Answer:
     result = belief_propagation(model, seed=settings.seed, **settings.bp)
-    return _answer(result, f"{np.max(result.iterations)} sweeps of BP, residual {np.max(result.residual):.1e}")
+    return _answer(
+        result, f"{np.max(result.iterations)} sweeps of BP, residual {np.max(result.residual):.1e}"
+    )
 
 
 def _convex(model: IsingModel, settings: Settings, preset: str) -> Answer:
     result = convex_bp(model, preset=preset)
-    return _answer(result, f"{preset} counting numbers, {result.iterations} sweeps, residual {result.residual:.1e}")
+    return _answer(
+        result, f"{preset} counting numbers, {result.iterations} sweeps, residual {result.residual:.1e}"
+    )
 
 
 def _prune(model: IsingModel, settings: Settings, criterion: str, n_removed: Any) -> Answer:
@@ -119,7 +123,9 @@ def infer(
         max_iter, tol, damping: as in `belief_propagation`, for the methods that call it.
     """
     if not isinstance(model, IsingModel):
-        raise BpfixError(f"infer takes an IsingModel, not a {type(model).__name__}; read files with read_model")
+        raise BpfixError(
+            f"infer takes an IsingModel, not a {type(model).__name__}; read files with read_model"
+        )
     require_choice("method", method, ["auto", *METHODS])
     require_count("max_width", max_width or 0)
     require_count("max_clamped", max_clamped or 0, most=MOST_CLAMPED)

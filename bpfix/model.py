@@ -122,7 +122,11 @@ class IsingModel:
         for nodes, edges in zip(_members(group, names), _members(edge_group, names), strict=True):
             position[nodes] = np.arange(len(nodes))
             potentials = {"couplings": self.couplings[edges], "fields": self.fields[nodes], "constant": 0.0}
-            yield nodes, edges, self._derive(edges=position[self.edges[edges]], labels=range(len(nodes)), **potentials)
+            yield (
+                nodes,
+                edges,
+                self._derive(edges=position[self.edges[edges]], labels=range(len(nodes)), **potentials),
+            )
 
     def condition(self, evidence: Mapping[Any, int]) -> IsingModel:
         """The model given `evidence`, which maps labels to spins (-1 or +1).
@@ -137,14 +141,14 @@ class IsingModel:
             if spin not in (-1, 1):
                 raise BpfixError(f"the evidence for node {label!r} must be -1 or +1, not {spin!r}")
             spins[index[label]] = spin
-        for node in np.flatnonzero(spins * self.observed < 0):
+        for node in np.flatnonzero(spins * self.observed < 0).tolist():
             raise BpfixError(
                 f"the evidence has probability zero: node {self.labels[node]!r} cannot be in that state"
             )
         ends = spins[self.edges]
         fields = self.fields + self.sum_at_nodes(self.couplings[:, None] * ends[:, ::-1])
         energy = self.fields @ spins + self.couplings @ ends.prod(axis=1)
-        return self.keep_edges(~ends.any(axis=1))._derive(
+        return self.keep_edges(np.flatnonzero(~ends.any(axis=1)))._derive(
             fields=np.where(spins, CERTAIN_FIELD * spins, fields),
             constant=float(self.constant + energy - CERTAIN_FIELD * len(evidence)),
         )

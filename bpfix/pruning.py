@@ -39,11 +39,15 @@ def removed_edges(
     if n_removed == "auto":
         return _until_plausible(model, order)
     if n_removed is not None and n_removed > len(order):
-        raise BpfixError(f"n_removed is {n_removed}, but removing more than {len(order)} edges disconnects the graph")
+        raise BpfixError(
+            f"n_removed is {n_removed}, but removing more than {len(order)} edges disconnects the graph"
+        )
     return order[:n_removed]
 
 
-def prune(model: IsingModel, criterion: str = "bethe_opt", n_removed: int | Literal["auto"] | None = None) -> IsingModel:
+def prune(
+    model: IsingModel, criterion: str = "bethe_opt", n_removed: int | Literal["auto"] | None = None
+) -> IsingModel:
     """The model without its lowest-scoring edges. The other couplings and the fields stay as they are.
 
     Args:

@@ -1,4 +1,4 @@
-"""Fig. 1 and 2 in another style. Copy this file and change what you like: a figure is a plain matplotlib Figure.
+"""Fig. 1 and 2 in another style. Copy this file and edit it: each figure is a matplotlib Figure.
 
 python scripts/restyle_example.py [RESULTS [OUT]]
 """
@@ -12,7 +12,9 @@ folder = sys.argv[1] if len(sys.argv) > 1 else "results/paper"
 out = sys.argv[2] if len(sys.argv) > 2 else "figures/restyled"
 rows = load_results(folder).summary.query("coupling_class == 'attractive'")
 
-with figures.style({"font.family": "serif", "axes.grid": True, "grid.alpha": 0.3}):
+with figures.style(
+    {"font.family": "STIXGeneral", "mathtext.fontset": "stix", "axes.grid": True, "grid.alpha": 0.3}
+):
     heatmaps = figures.edge_removal.heatmaps(rows, cmap="magma")
     curves = figures.edge_removal.curves(rows)
     curves.suptitle("Spanning trees beat BP once the couplings are strong")

@@ -23,7 +23,9 @@ def lowest_at_each_mean(model: IsingModel) -> Floats:
     def objective(logits: Floats, mean: float) -> tuple[float, Floats]:
         q = with_mean(logits, mean)
         gradient, variance = bethe.free_energy_gradient(model, q), q * (1 - q)
-        return float(bethe.free_energy(model, q)), variance * (gradient - variance @ gradient / variance.sum())
+        return float(bethe.free_energy(model, q)), variance * (
+            gradient - variance @ gradient / variance.sum()
+        )
 
     logits, floor = np.zeros(model.n_nodes), []
     for mean in MEANS:
@@ -43,7 +45,9 @@ def with_mean(logits: Floats, mean: float) -> Floats:
 
 
 def draw_slices(panel: Axes) -> None:
-    for removed, colour in zip(REMOVED, colormaps["viridis"](np.linspace(0, 0.85, len(REMOVED))), strict=True):
+    for removed, colour in zip(
+        REMOVED, colormaps["viridis"](np.linspace(0, 0.85, len(REMOVED))), strict=True
+    ):
         floor = lowest_at_each_mean(bpfix.prune(MODEL, n_removed=removed))
         floor -= floor[len(floor) // 2]
         panel.plot(MEANS, floor, color=colour, label=str(removed))
@@ -52,16 +56,22 @@ def draw_slices(panel: Axes) -> None:
     panel.axvline(bpfix.exact(MODEL).marginals.mean(), color="black", linestyle=":", label="exact")
     panel.set(xlabel="mean belief q", ylabel="$F_B$, relative to its value at q = ½", xlim=(-0.02, 1.02))
     panel.set_title("(a) Minima (dots) of the Bethe free energy as edges go")
-    panel.legend(title=f"edges removed, of {MODEL.n_edges}", loc="lower center", ncols=2, frameon=True, framealpha=1)
+    panel.legend(
+        title=f"edges removed, of {MODEL.n_edges}", loc="lower center", ncols=2, frameon=True, framealpha=1
+    )
 
 
 def draw_saddle(figure: Figure, panel: Axes) -> None:
     q = np.linspace(0, 1, 201)
     difference = bethe.edge_difference(q, q[:, None], 1.0)
     filled = panel.contourf(q, q, difference, np.linspace(-1, 1, 21), cmap="RdBu_r")
-    panel.contour(q, q, difference, [float(bethe.edge_difference(0.5, 0.5, 1.0))], colors="black", linewidths=0.6)
+    panel.contour(
+        q, q, difference, [float(bethe.edge_difference(0.5, 0.5, 1.0))], colors="black", linewidths=0.6
+    )
     panel.plot(0.5, 0.5, "ko")
-    panel.set(xlabel="$q_i$", ylabel="$q_j$", aspect="equal", title="(b) What an edge with J = 1 adds: a saddle")
+    panel.set(
+        xlabel="$q_i$", ylabel="$q_j$", aspect="equal", title="(b) What an edge with J = 1 adds: a saddle"
+    )
     figure.colorbar(filled, ax=panel, label="$ΔF_B$", ticks=[-1, -0.5, 0, 0.5, 1])
 
 

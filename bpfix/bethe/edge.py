@@ -28,7 +28,9 @@ def edge_mutual_information(q_i: ArrayLike, q_j: ArrayLike, coupling: ArrayLike)
     return mutual_information(_table(q_i, q_j, coupling, None))
 
 
-def edge_difference(q_i: ArrayLike, q_j: ArrayLike, coupling: ArrayLike, xi: ArrayLike | None = None) -> Floats:
+def edge_difference(
+    q_i: ArrayLike, q_j: ArrayLike, coupling: ArrayLike, xi: ArrayLike | None = None
+) -> Floats:
     """Eq. 18: ΔF_B = -J E[x_i x_j] + I_B, on the local polytope, or on the Bethe box (at ξ*) without `xi`."""
     table = _table(q_i, q_j, coupling, xi)
     correlation = table[..., 0, 0] + table[..., 1, 1] - table[..., 0, 1] - table[..., 1, 0]
@@ -107,7 +109,10 @@ def _log_table(q_i: ArrayLike, q_j: ArrayLike, coupling: ArrayLike) -> Floats:
     up_i, down_i = log_beliefs(q_i)
     up_j, down_j = np.where(repels, log_beliefs(q_j)[::-1], log_beliefs(q_j))
     lead = np.where(repels, np.minimum(q_i, q_j) - (1 - np.maximum(q_i, q_j)), q_i - q_j)
-    t, rest, gap, two = -4 * np.abs(coupling), _log(-np.expm1(-4 * np.abs(coupling))), _log(np.abs(lead)), math.log(2)
+    t = -4 * np.abs(coupling)
+    rest = _log(-np.expm1(-4 * np.abs(coupling)))
+    gap = _log(np.abs(lead))
+    two = math.log(2)
 
     def total(*terms: Floats) -> Floats:
         return reduce(np.logaddexp, terms)
@@ -124,7 +129,7 @@ def _log_table(q_i: ArrayLike, q_j: ArrayLike, coupling: ArrayLike) -> Floats:
 
 @cache
 def _information_norm() -> float:
-    """The L² norm of I_B on the local polytope, by Gauss-Legendre quadrature over q_i and both conditionals."""
+    """The L² norm of I_B on the local polytope, by quadrature over q_i and both conditionals of x_j."""
     points, weights = np.polynomial.legendre.leggauss(60)
     q, given_up, given_down = np.meshgrid(*[(points + 1) / 2] * 3, indexing="ij")
     information = edge_difference(q, q * given_up + (1 - q) * given_down, 0.0, q * given_up)

@@ -1,5 +1,7 @@
 """The Bethe free energy of a model: that of independent spins, plus ΔF_B for each edge."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -23,7 +25,8 @@ def free_energy_gradient(model: IsingModel, q: ArrayLike) -> Floats:
     """(..., N) the gradient of F_B on the box. It vanishes at the fixed points of BP."""
     q, q_i, q_j = _at_ends(model, q)
     gradient = np.subtract(*log_beliefs(q)) - 2 * model.fields
-    np.add.at(gradient, (..., model.edges), edge_difference_gradient(q_i, q_j, model.couplings))
+    ends: Any = (..., model.edges)
+    np.add.at(gradient, ends, edge_difference_gradient(q_i, q_j, model.couplings))
     return gradient
 
 
@@ -32,7 +35,7 @@ def free_energy_hessian(model: IsingModel, q: ArrayLike) -> Floats:
     q, q_i, q_j = _at_ends(model, q)
     require_memory("this Hessian", 16.0 * q.size * model.n_nodes)
     hessian = np.exp(-np.add(*log_beliefs(q)))[..., None] * np.eye(model.n_nodes)
-    blocks = (..., model.edges[:, :, None], model.edges[:, None, :])
+    blocks: Any = (..., model.edges[:, :, None], model.edges[:, None, :])
     np.add.at(hessian, blocks, edge_difference_hessian(q_i, q_j, model.couplings))
     return hessian
 
@@ -55,7 +58,10 @@ def minimize_free_energy(model: IsingModel, n_starts: int = 10, seed: int = 0) -
     starts = np.random.default_rng(seed).uniform(0.02, 0.98, (n_starts, model.n_nodes))
     starts[:3] = starts[:3] / 100 + np.array([[0.495], [0.97], [0.02]])[:n_starts]
     options = {"ftol": 0, "gtol": 1e-9, "maxiter": 2000, "maxcor": 30}
-    descents = [minimize(objective, np.arcsin(np.sqrt(q)), jac=True, method="L-BFGS-B", options=options) for q in starts]
+    descents = [
+        minimize(objective, np.arcsin(np.sqrt(q)), jac=True, method="L-BFGS-B", options=options)
+        for q in starts
+    ]
     best = min(descents, key=lambda descent: descent.fun)
     return Result(np.sin(best.x) ** 2, -float(best.fun), bool(np.abs(best.jac).max() < _FLAT))
 

@@ -31,5 +31,6 @@ def main(args: argparse.Namespace) -> int:
     matches = comparison.matches(cells, whole)
     needs = f"{comparison.SMALLEST_SHARE_IN_BAND:.0%} within the band"
     needs += f" and a mean difference of at most {comparison.LARGEST_MEAN_DIFFERENCE}" if whole else ""
-    print(f"{'MATCH' if matches else 'MISMATCH'} on {len(cells)} of {len(reference)} values (a match needs {needs}).")
+    verdict = "MATCH" if matches else "MISMATCH"
+    print(f"{verdict} on {len(cells)} of {len(reference)} values (needs {needs}).")
     return 0 if matches else 1

@@ -39,7 +39,9 @@ def main(args: argparse.Namespace) -> int:
         from bpfix.figures import marginals, save_as
 
         marginals.require_drawable(model, args.plot)
-    answer = infer(model, **{name: getattr(args, name) for name in _OPTIONS if getattr(args, name) is not None})
+    answer = infer(
+        model, **{name: getattr(args, name) for name in _OPTIONS if getattr(args, name) is not None}
+    )
 
     suffix = args.out.suffix.lower().lstrip(".") if args.out else ""
     form = args.format or (suffix if suffix in _FORMATS else "table")
@@ -54,5 +56,7 @@ def main(args: argparse.Namespace) -> int:
     if args.out or form in ("mar", "pr"):  # these have no place for it
         print(answers.status(answer), file=sys.stderr)
     if args.plot:
-        save_as(marginals.draw(model, answer.marginals, answer.removed_edges, answers.status(answer)), args.plot)
+        save_as(
+            marginals.draw(model, answer.marginals, answer.removed_edges, answers.status(answer)), args.plot
+        )
     return 0

@@ -13,7 +13,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="key=value",
         help="such as experiment=paper|grid|convex|methods|smoke, n_models=50, 'sweep.field_max=[0.1,1]'",
     )
-    parser.add_argument("--out", type=Path, metavar="DIR", help="the results folder (default: under results/)")
+    parser.add_argument(
+        "--out", type=Path, metavar="DIR", help="the results folder (default: under results/)"
+    )
     parser.add_argument("-m", "--multirun", action="store_true", help="a run for each value of key=a,b")
     parser.add_argument("--cfg", choices=["job"], help="print the resolved config and stop")
     parser.add_argument("--dry-run", action="store_true", help="print how much work there is, and stop")
@@ -34,7 +36,9 @@ def main(args: argparse.Namespace) -> int:
     for overrides, run in zip(jobs, runs, strict=True):
         if args.out is None:
             experiment = [override for override in overrides if override.startswith("experiment=")]
-            folder = run.default_folder(overrides == experiment or run.identity == Run(load_config(experiment)).identity)
+            folder = run.default_folder(
+                overrides == experiment or run.identity == Run(load_config(experiment)).identity
+            )
         else:
             folder = args.out / f"{run.config.name}-{run.identity[:8]}" if args.multirun else args.out
         run.require_free(folder)

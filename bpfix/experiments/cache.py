@@ -1,4 +1,4 @@
-"""Finished work: <key>/<first model>-<one past the last>.parquet. A file that fails a check counts as missing."""
+"""Finished work, as <key>/<first model>-<last + 1>.parquet. A file that fails a check counts as missing."""
 
 import re
 from collections.abc import Iterator
@@ -17,7 +17,9 @@ class Cache:
         self.folder = folder
 
     def save(self, key: str, models: range, columns: Columns) -> None:
-        arrays = {name: pa.array(list(v) if v.ndim > 1 else v, from_pandas=True) for name, v in columns.items()}
+        arrays = {
+            name: pa.array(list(v) if v.ndim > 1 else v, from_pandas=True) for name, v in columns.items()
+        }
         path = self.folder / key / f"{models.start}-{models.stop}.parquet"
         table = pa.table(arrays, metadata={"entry": f"{key}/{path.name}"})
         with writing(path) as temporary:
@@ -39,9 +41,13 @@ class Cache:
 
     def _entries(self, key: str, n_models: int) -> Iterator[tuple[range, pa.Table]]:
         """The sound files in order, cut so that no model appears twice."""
-        matches = (re.fullmatch(r"(\d+)-(\d+)\.parquet", path.name) for path in (self.folder / key).glob("*.parquet"))
+        matches = (
+            re.fullmatch(r"(\d+)-(\d+)\.parquet", path.name) for path in (self.folder / key).glob("*.parquet")
+        )
         covered = 0
-        for start, stop, name in sorted((int(match[1]), int(match[2]), match[0]) for match in matches if match):
+        for start, stop, name in sorted(
+            (int(match[1]), int(match[2]), match[0]) for match in matches if match
+        ):
             wanted = range(max(start, covered), min(stop, n_models))
             if wanted and (table := self._read(f"{key}/{name}")) is not None:
                 rows, covered = len(table) // (stop - start), wanted.stop

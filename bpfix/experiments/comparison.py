@@ -22,16 +22,18 @@ def read_reference(path: StrPath = PUBLISHED_CURVES) -> pd.DataFrame:
     with reading(path) as file:
         table = read_table(file, [*_NAMES, *_NUMBERS, "l1_error"], ["clipped"])
         columns: dict[str, Any] = {name: [cell.lower() for cell in table.columns[name]] for name in _NAMES}
-        reference = pd.DataFrame(columns | {name: table.numbers(name).round(9) for name in [*_NUMBERS, "l1_error"]})
+        reference = pd.DataFrame(
+            columns | {name: table.numbers(name).round(9) for name in [*_NUMBERS, "l1_error"]}
+        )
         if reference.empty:
             raise BpfixError("the table has no rows")
-        for row in np.flatnonzero(reference.duplicated(_NAMES + _NUMBERS)):
+        for row in np.flatnonzero(reference.duplicated(_NAMES + _NUMBERS)).tolist():
             raise BpfixError(f"{table.where(row)} repeats an earlier cell")
         return reference[table.numbers("clipped", blank=0) == 0] if "clipped" in table.columns else reference
 
 
 def departures_from_protocol(config: dict[str, Any]) -> list[str]:
-    """The settings that make a run another experiment than the paper's. More models, runs or digits do not."""
+    """The settings that depart from the paper's experiment. More models, runs or digits do not."""
     bp = config["bp"]
     followed = {
         f"kind={config['kind']}": config["kind"] == "edge_removal",

@@ -40,7 +40,9 @@ def load_config(overrides: Sequence[str] = ()) -> Config:
         for key in ("sweep", "bp", "repair", "parallel"):
             if not isinstance(plain.get(key), dict):
                 raise BpfixError(f"{key} is a group of keys; set one of them, as in {key}.<key>=<value>")
-        plain["sweep"] = {key: value if isinstance(value, list) else [value] for key, value in plain["sweep"].items()}
+        plain["sweep"] = {
+            key: value if isinstance(value, list) else [value] for key, value in plain["sweep"].items()
+        }
         config = OmegaConf.structured(Config)
         for key, value in _leaves(plain):
             with _one_line(key):

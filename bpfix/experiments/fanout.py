@@ -5,7 +5,7 @@ import signal
 import threading
 import time
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -27,11 +27,13 @@ def local_workers(parallel: Parallel) -> int:
     return 1 if parallel.backend == "dask" else int(joblib.effective_n_jobs(parallel.n_jobs))
 
 
-def fan_out(tasks: Sequence[Task], parallel: Parallel) -> Iterator[tuple[Task, list[Columns]]]:
+def fan_out(tasks: Sequence[Task], parallel: Parallel) -> Generator[tuple[Task, list[Columns]], None, None]:
     """Yield each task with its result as it finishes. Only the caller touches the disk."""
     waiting = dict(enumerate(tasks))
     with ExitStack() as stack:
-        n_jobs = stack.enter_context(_dask(parallel) if parallel.backend == "dask" else _local(parallel, tasks))
+        n_jobs = stack.enter_context(
+            _dask(parallel) if parallel.backend == "dask" else _local(parallel, tasks)
+        )
         stack.enter_context(warnings.catch_warnings())
         warnings.filterwarnings("ignore", r"\d+ tasks .*(cancelled|not used)")  # after Ctrl-C, or an error
         for _ in range(_ATTEMPTS):
@@ -55,7 +57,9 @@ def _compute(index: int, task: Task) -> tuple[int, list[Columns]]:
 @contextmanager
 def _local(parallel: Parallel, tasks: Sequence[Task]) -> Iterator[int]:
     replace(tasks[0], models=range(1)).compute()  # compile once, for all workers to load
-    with joblib.parallel_config("loky", inner_max_num_threads=1, initializer=_follow, initargs=(os.getpid(),)):
+    with joblib.parallel_config(
+        "loky", inner_max_num_threads=1, initializer=_follow, initargs=(os.getpid(),)
+    ):
         yield min(local_workers(parallel), len(tasks))
 
 
@@ -93,9 +97,8 @@ def _dask(parallel: Parallel) -> Iterator[int]:
         client: Any = Client(parallel.address, timeout=_CONNECT_SECONDS)
     except (OSError, ValueError):
         raise BpfixError(f"cannot reach a Dask scheduler at parallel.address={parallel.address}") from None
-    with client, joblib.parallel_config("dask", wait_for_workers_timeout=0):
+    with client, joblib.parallel_config("dask"):
         try:
-            # A cluster can grow while the run goes on, so keep more tasks queued than it has workers now.
             yield parallel.n_jobs
         except KilledWorker:
             raise BpfixError("Dask workers keep dying on one task, perhaps for lack of memory") from None

@@ -59,7 +59,9 @@ class Run:
             changes = np.flatnonzero(np.diff(missing).any(axis=0)) + 1
             for start, stop in itertools.pairwise([0, *changes.tolist(), n_models]):
                 if variants := tuple(itertools.compress(self.variants, missing[:, start])):
-                    tasks += [Task(cell, range(i, min(i + size, stop)), variants) for i in range(start, stop, size)]
+                    tasks += [
+                        Task(cell, range(i, min(i + size, stop)), variants) for i in range(start, stop, size)
+                    ]
         random.Random(0).shuffle(tasks)  # cheap and costly cells mixed give a true time estimate
         return tasks
 
@@ -78,15 +80,19 @@ class Run:
     def default_folder(self, is_experiment: bool) -> Path:
         """results/<name> for an experiment as it is defined; any other run's folder ends in its identity."""
         plain = RESULTS / self.config.name
-        return plain if is_experiment and not self._holds_another_run(plain) else Path(f"{plain}-{self.identity[:8]}")
+        return (
+            plain
+            if is_experiment and not self._holds_another_run(plain)
+            else Path(f"{plain}-{self.identity[:8]}")
+        )
 
     def describe(self) -> str:
         config, variant = self.config, KINDS[self.config.kind].variant
         total = len(self.cells) * config.n_models * len(self.variants)
         left = sum(len(task.models) * len(task.variants) for task in self.tasks)
         return (
-            f"{config.name}: {len(self.cells)} cells × {config.n_models} models × {len(self.variants)} ({variant}) "
-            f"= {total:,} evaluations; {total - left:,} cached, {left:,} to compute"
+            f"{config.name}: {len(self.cells)} cells × {config.n_models} models × {len(self.variants)} "
+            f"({variant}) = {total:,} evaluations; {total - left:,} cached, {left:,} to compute"
         )
 
     def execute(self, folder: Path) -> None:
@@ -124,7 +130,10 @@ class Run:
             yield _labelled(rows, labels)
 
     def _stored_graphs(self) -> dict[str, Any]:
-        return {name: {"n_nodes": graph.n_nodes, "edges": graph.edges.tolist()} for name, graph in self.graphs.items()}
+        return {
+            name: {"n_nodes": graph.n_nodes, "edges": graph.edges.tolist()}
+            for name, graph in self.graphs.items()
+        }
 
 
 def _progress(total: int, name: str) -> tqdm:

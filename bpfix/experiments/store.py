@@ -54,7 +54,8 @@ def write_table(path: Path, parts: Iterable[pa.Table], provenance: Mapping[str, 
     """Write the parts one by one, so that memory does not grow with the table."""
     metadata, parts = {_METADATA: json.dumps({"format_version": FORMAT_VERSION, **provenance})}, iter(parts)
     first = next(parts)
-    schema, repeated = first.schema.with_metadata(metadata), [f.name for f in first.schema if f.type != pa.float64()]
+    schema = first.schema.with_metadata(metadata)
+    repeated = [f.name for f in first.schema if f.type != pa.float64()]
     with (
         writing(path) as temporary,
         pq.ParquetWriter(temporary, schema, use_dictionary=repeated, write_page_checksum=True) as writer,
@@ -75,5 +76,7 @@ def _read(path: Path) -> tuple[pd.DataFrame, dict[str, Any]]:
     except (pa.ArrowException, OSError, KeyError, TypeError, ValueError):
         raise BpfixError(f"{path} is damaged, or was not written by bpfix") from None
     if version != FORMAT_VERSION:
-        raise BpfixError(f"{path} has format version {version}, but this bpfix reads version {FORMAT_VERSION}; upgrade bpfix")
+        raise BpfixError(
+            f"{path} has format version {version}, but this bpfix reads only {FORMAT_VERSION}; upgrade bpfix"
+        )
     return table.to_pandas(), provenance

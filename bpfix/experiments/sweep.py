@@ -27,13 +27,17 @@ def cells_of(config: Config) -> list[Cell]:
     cells: list[Cell] = []
     for entry in [config.graph] if config.graph else config.graphs:
         arguments = dict(entry)
-        budget = arguments.pop("repair", {}) | {k: v for k, v in asdict(config.repair).items() if v is not None}
+        budget = arguments.pop("repair", {}) | {
+            k: v for k, v in asdict(config.repair).items() if v is not None
+        }
         graph = _build_graph(arguments)
         if any(cell.graph.name == graph.name for cell in cells):
             raise BpfixError(f"graphs lists {graph.name} twice")
         limits = asdict(Repair(**budget)) if config.kind == "compare_methods" else {}
         settings = Settings(config.seed, asdict(config.bp), limits)
-        axes = itertools.product(config.sweep.coupling_class, config.sweep.field_max, config.sweep.coupling_max)
+        axes = itertools.product(
+            config.sweep.coupling_class, config.sweep.field_max, config.sweep.coupling_max
+        )
         cells += [Cell(config.kind, graph, *point, settings) for point in axes]
     return cells
 
@@ -49,7 +53,9 @@ def require_feasible(config: Config, graph: graphs.Graph, n_workers: int) -> Non
     n_steps = n_edges - graph.n_nodes + len(plan.widths) + 1 if config.kind == "edge_removal" else 1
     n_rows = n_steps * n_variants
     runs = 8.0 * config.bp.n_runs * (2 * n_edges + n_rows * (2 * graph.n_nodes + 8)) + 4.0 * n_rows * n_edges
-    require_memory(f"graph {graph.name} with this bp.n_runs and parallel.n_jobs", n_workers * (plan.peak[1] + runs))
+    require_memory(
+        f"graph {graph.name} with this bp.n_runs and parallel.n_jobs", n_workers * (plan.peak[1] + runs)
+    )
     row_bytes = _ROW_BYTES + (32 * graph.n_nodes if config.kind == "compare_methods" else 0)
     require_memory(f"graph {graph.name} with this n_models", float(config.n_models) * n_steps * row_bytes)
 

@@ -17,7 +17,15 @@ from bpfix.methods import Settings
 
 _PACKAGE = Path(bpfix.__file__).parent
 _COMPUTING = (
-    *("bethe/tables.py", "graphs.py", "inference/**/*.py", "kernels/*.py", "methods.py", "model.py", "pruning.py"),
+    *(
+        "bethe/tables.py",
+        "graphs.py",
+        "inference/**/*.py",
+        "kernels/*.py",
+        "methods.py",
+        "model.py",
+        "pruning.py",
+    ),
     *("experiments/kinds.py", "experiments/tasks.py"),
 )
 
@@ -27,7 +35,9 @@ def digest(*parts: Any) -> str:
 
 
 # The algorithm's version is its source, so an edited criterion or method can never meet stale results.
-ALGORITHM = digest([path.read_text("utf-8") for pattern in _COMPUTING for path in sorted(_PACKAGE.glob(pattern))])
+ALGORITHM = digest(
+    [path.read_text("utf-8") for pattern in _COMPUTING for path in sorted(_PACKAGE.glob(pattern))]
+)
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,7 +22,13 @@ COUPLING_LABEL = f"coupling strength {J_HAT}"
 ERROR_LABEL = "ℓ₁ error of the marginals"
 LOG_Z_LABEL = "error of log Z"
 # Okabe and Ito's colours, which readers with any colour vision can tell apart.
-BLUE, GREEN, RED, ORANGE, PINK, SKY, BLACK = "#0072B2", "#009E73", "#D55E00", "#E69F00", "#CC79A7", "#56B4E9", "#000000"
+BLUE = "#0072B2"
+GREEN = "#009E73"
+RED = "#D55E00"
+ORANGE = "#E69F00"
+PINK = "#CC79A7"
+SKY = "#56B4E9"
+BLACK = "#000000"
 _FILE_SETTINGS: Any = {"pdf.fonttype": 42, "svg.hashsalt": "bpfix"}  # TrueType fonts, as journals ask
 _NO_DATES: dict[str, dict[str, Any]] = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}, ".png": {}}
 
@@ -33,7 +39,11 @@ def style(*more: Any) -> AbstractContextManager[None]:
 
 
 def panels(
-    n_rows: int, n_columns: int, size: tuple[float, float] = (3.0, 2.3), colour_bar: bool = False, **sharing: Any
+    n_rows: int,
+    n_columns: int,
+    size: tuple[float, float] = (3.0, 2.3),
+    colour_bar: bool = False,
+    **sharing: Any,
 ) -> tuple[Figure, np.ndarray]:
     """Panels of `size` inches, with room for a title above and a legend below.
 
@@ -43,13 +53,20 @@ def panels(
     width = max(left + right + n_columns * size[0] + (n_columns - 1) * gap[0], 5.6)
     height = bottom + top + n_rows * size[1] + (n_rows - 1) * gap[1]
     figure = Figure(figsize=(width, height))
-    margins = {"left": left / width, "right": 1 - right / width, "bottom": bottom / height, "top": 1 - top / height}
+    margins = {
+        "left": left / width,
+        "right": 1 - right / width,
+        "bottom": bottom / height,
+        "top": 1 - top / height,
+    }
     spacing = {"wspace": gap[0] / size[0], "hspace": gap[1] / size[1]}
     sharing = {"sharex": True, "sharey": True} | sharing
     return figure, figure.subplots(n_rows, n_columns, squeeze=False, gridspec_kw=margins | spacing, **sharing)
 
 
-def finish(figure: Figure, axes: np.ndarray, title: str, labels: tuple[str, str], legend: Sequence[Line2D] = ()) -> Figure:
+def finish(
+    figure: Figure, axes: np.ndarray, title: str, labels: tuple[str, str], legend: Sequence[Line2D] = ()
+) -> Figure:
     """Add the title, the x and y labels of the outer panels, and a legend."""
     figure.suptitle(title, y=1 - 0.1 / figure.get_figheight(), parse_math=False)
     for panel in axes[-1]:
@@ -57,11 +74,15 @@ def finish(figure: Figure, axes: np.ndarray, title: str, labels: tuple[str, str]
     for panel in axes[:, 0]:
         panel.set_ylabel(labels[1])
     if legend:
-        figure.legend(handles=legend, loc="lower center", ncols=min(len(legend), int(figure.get_figwidth() / 1.35)))
+        figure.legend(
+            handles=legend, loc="lower center", ncols=min(len(legend), int(figure.get_figwidth() / 1.35))
+        )
     return figure
 
 
-def add_colour_bar(figure: Figure, axes: np.ndarray, mappable: Any, label: str, extend: str = "neither") -> None:
+def add_colour_bar(
+    figure: Figure, axes: np.ndarray, mappable: Any, label: str, extend: str = "neither"
+) -> None:
     box, inch = Bbox.union([panel.get_position() for panel in axes.flat]), 1 / figure.get_figwidth()
     bar = figure.add_axes((box.x1 + 0.15 * inch, box.y0, 0.13 * inch, box.height))
     figure.colorbar(mappable, cax=bar, label=label, extend=extend)

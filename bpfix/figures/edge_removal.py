@@ -28,13 +28,19 @@ def heatmaps(rows: pd.DataFrame, column: str = "l1_error", cmap: str = "viridis"
     figure, axes = canvas.panels(len(fields), len(criteria), colour_bar=True)
     label, top = _HEATMAPS[column]
     top = top or max(rows[column].fillna(0).max(), 1e-12)
-    cells = zip(axes.flat, itertools.product(fields, criteria), itertools.cycle(string.ascii_lowercase), strict=False)
+    cells = zip(
+        axes.flat, itertools.product(fields, criteria), itertools.cycle(string.ascii_lowercase), strict=False
+    )
     for panel, (field, criterion), letter in cells:
         part = rows[(rows["field_max"] == field) & (rows["criterion"] == criterion)]
-        grid = part.pivot(index="removed", columns="coupling_max", values=[column, "l1_error"][: 1 + (column != "l1_error")])
+        grid = part.pivot(
+            index="removed", columns="coupling_max", values=[column, "l1_error"][: 1 + (column != "l1_error")]
+        )
         values, couplings = grid[column], grid[column].columns.to_numpy(float)
         panel.set_facecolor("0.8")
-        mesh = panel.pcolormesh(_cell_edges(couplings), np.arange(len(values) + 1) - 0.5, values, vmin=0, vmax=top, cmap=cmap)
+        mesh = panel.pcolormesh(
+            _cell_edges(couplings), np.arange(len(values) + 1) - 0.5, values, vmin=0, vmax=top, cmap=cmap
+        )
         mesh.set_rasterized(values.size > 5000)
         mesh.set_edgecolor("face")  # no hairlines between the cells of a PDF
         (trace,) = panel.plot(
@@ -61,20 +67,38 @@ def curves(rows: pd.DataFrame, published: pd.DataFrame | None = None) -> Figure:
     figure, axes = canvas.panels(1, len(fields))
     spare = itertools.cycle([canvas.ORANGE, canvas.PINK, canvas.SKY, canvas.BLACK])
     lines = [("BP, original model", canvas.RED, criteria[0], 0)] + [
-        (f"{_name(criterion)} tree", _CRITERION_COLOURS.get(criterion) or next(spare), criterion, rows["removed"].max())
+        (
+            f"{_name(criterion)} tree",
+            _CRITERION_COLOURS.get(criterion) or next(spare),
+            criterion,
+            rows["removed"].max(),
+        )
         for criterion in criteria
     ]
     legend: dict[str, Line2D] = {}
     for panel, field in zip(axes.flat, fields, strict=True):
         for label, colour, criterion, removed in lines:
-            ours = rows[(rows["field_max"] == field) & (rows["criterion"] == criterion) & (rows["removed"] == removed)]
+            ours = rows[
+                (rows["field_max"] == field) & (rows["criterion"] == criterion) & (rows["removed"] == removed)
+            ]
             legend[label] = canvas.curve_with_band(panel, ours, "l1_error", color=colour, label=label)
             # With nothing removed the criterion does not matter.
-            keys = ["graph", "coupling_class", "field_max", "coupling_max", "removed"] + ["criterion"] * bool(removed)
+            keys = ["graph", "coupling_class", "field_max", "coupling_max", "removed"] + ["criterion"] * bool(
+                removed
+            )
             theirs = ours[:0] if published is None else published.merge(ours[keys].astype({"removed": float}))
-            panel.plot(theirs["coupling_max"], theirs["l1_error"], "o", color=colour, markerfacecolor="white", mew=0.8)
+            panel.plot(
+                theirs["coupling_max"],
+                theirs["l1_error"],
+                "o",
+                color=colour,
+                markerfacecolor="white",
+                mew=0.8,
+            )
             if len(theirs):
-                legend["published"] = Line2D([], [], ls="", marker="o", color="0.3", mfc="white", mew=0.8, label="published")
+                legend["published"] = Line2D(
+                    [], [], ls="", marker="o", color="0.3", mfc="white", mew=0.8, label="published"
+                )
         panel.set(title=canvas.field_label(field), ylim=(0, max(1.0, rows["l1_error"].max()) * 1.02))
     handles = sorted(legend.values(), key=lambda line: line.get_label() == "published")
     title = f"{_title(rows)} (bands: ±1 standard error)"

@@ -21,7 +21,9 @@ _PIVOTS = 40
 def require_drawable(model: IsingModel, path: StrPath) -> None:
     canvas.require_figure_format(path)
     if model.n_nodes > MOST_NODES or model.n_edges > MOST_EDGES:
-        raise BpfixError(f"--plot draws up to {MOST_NODES:,} nodes and {MOST_EDGES:,} edges, and this is an {model}")
+        raise BpfixError(
+            f"--plot draws up to {MOST_NODES:,} nodes and {MOST_EDGES:,} edges, and this is an {model}"
+        )
 
 
 def draw(model: IsingModel, marginals: Floats, removed_edges: Ints, title: str = "") -> Figure:
@@ -29,7 +31,8 @@ def draw(model: IsingModel, marginals: Floats, removed_edges: Ints, title: str =
     with canvas.style():
         figure, axes = canvas.panels(1, 1, (5.5, 5.5), colour_bar=True)
         panel, points = axes[0, 0], _layout(model)
-        removed, scale = np.isin(np.arange(model.n_edges), removed_edges), min(1.0, 8 / np.sqrt(model.n_nodes))
+        removed = np.isin(np.arange(model.n_edges), removed_edges)
+        scale = min(1.0, 8 / np.sqrt(model.n_nodes))
         widths = scale * (0.3 + 2 * np.abs(model.couplings) / np.abs(model.couplings).max(initial=1e-300))
         legend = []
         for label, chosen, colour, dashes in (
@@ -39,14 +42,27 @@ def draw(model: IsingModel, marginals: Floats, removed_edges: Ints, title: str =
         ):
             if chosen.any():
                 width = np.maximum(widths[chosen], scale * (label == "removed"))
-                segments = points[model.edges[chosen]]
-                panel.add_collection(LineCollection(segments, colors=colour, linewidths=width, linestyles=dashes))
-                legend.append(Line2D([], [], color=colour, linestyle=dashes, label=f"{label} edge"))
-        look = {"cmap": "RdBu_r", "vmin": 0, "vmax": 1, "edgecolors": "0.2", "linewidths": 0.5 * scale, "zorder": 3}
+                segments = list(points[model.edges[chosen]])
+                panel.add_collection(
+                    LineCollection(segments, colors=colour, linewidths=width, linestyles=dashes)
+                )
+                legend.append(Line2D([], [], color=colour, ls=dashes, label=f"{label} edge"))
+        look = {
+            "cmap": "RdBu_r",
+            "vmin": 0,
+            "vmax": 1,
+            "edgecolors": "0.2",
+            "linewidths": 0.5 * scale,
+            "zorder": 3,
+        }
         nodes = panel.scatter(*points.T, c=marginals, s=min(260, 15_000 / model.n_nodes), **look)
-        for name, point in zip(model.labels, points if model.n_nodes <= _LABELLED_NODES else [], strict=False):
+        for name, point in zip(
+            model.labels, points if model.n_nodes <= _LABELLED_NODES else [], strict=False
+        ):
             text = str(name)[:20]
-            panel.annotate(text, point, (0, 10), textcoords="offset points", ha="center", parse_math=False, zorder=4)
+            panel.annotate(
+                text, point, (0, 10), textcoords="offset points", ha="center", parse_math=False, zorder=4
+            )
         panel.set_axis_off()
         panel.margins(0.07)
         canvas.add_colour_bar(figure, axes, nodes, "P(x = +1)")
@@ -63,14 +79,16 @@ def _layout(model: IsingModel) -> Floats:
         side = np.sqrt(len(component))
         if x + side > row_width:
             x, y, row_height = 0.0, y + row_height, 0.0
-        unit = _embed(nx.Graph(graph.subgraph(component)), component) if len(component) > 1 else np.zeros((1, 2))
+        unit = (
+            _embed(nx.Graph(graph.subgraph(component)), component) if len(component) > 1 else np.zeros((1, 2))
+        )
         points[component] = (x, -y - side) + side * (0.5 + 0.42 * nx.rescale_layout(unit))
         x, row_height = x + side, max(row_height, side)
     return points
 
 
 def _embed(graph: nx.Graph, nodes: list[int]) -> Floats:
-    """Points whose distances resemble those in the graph; for large ones by pivot MDS (Brandes and Pich 2006)."""
+    """Points about as far apart as in the graph; for large ones by pivot MDS (Brandes and Pich 2006)."""
     if len(nodes) <= 150:
         positions = nx.kamada_kawai_layout(graph)
         return np.array([positions[node] for node in nodes])

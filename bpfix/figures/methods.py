@@ -31,11 +31,17 @@ def against_coupling(summary: pd.DataFrame, column: str = "l1_error") -> Figure:
     figure, axes = canvas.panels(len(graphs), len(settings), (2.1, 1.7), sharey="row")
     legend, worst = {}, summary.groupby("method")[column].max()
     far_apart = worst.max() > 30 * worst.min()
-    for panel, (graph, ((coupling_class, field), rows)) in zip(axes.flat, itertools.product(graphs, settings), strict=True):
+    for panel, (graph, ((coupling_class, field), rows)) in zip(
+        axes.flat, itertools.product(graphs, settings), strict=True
+    ):
         for method, part in rows[rows["graph"] == graph].groupby("method", sort=False):
-            legend[method] = canvas.curve_with_band(panel, part, column, **_look(summary, method), markevery=3)
+            legend[method] = canvas.curve_with_band(
+                panel, part, column, **_look(summary, method), markevery=3
+            )
         top = max(summary.loc[summary["graph"] == graph, column].max(), 10 * _FLOOR)
-        panel.set(yscale="log" if far_apart else "linear", ylim=(_FLOOR, 2 * top) if far_apart else (0, 1.1 * top))
+        panel.set(
+            yscale="log" if far_apart else "linear", ylim=(_FLOOR, 2 * top) if far_apart else (0, 1.1 * top)
+        )
         panel.minorticks_off()
         panel.set_title(f"{graph}, {coupling_class}, |θ| ≤ {field:g}", parse_math=False)
     title = f"Mean {_LABELS[column]} of each method (bands: ±1 standard error)"
@@ -67,12 +73,19 @@ def node_maps(rows: pd.DataFrame, shape: tuple[int, int]) -> Figure:
     """The mean error of each node of one grid: a row per method, a column per coupling class and coupling."""
     couplings = np.sort(rows["coupling_max"].unique())
     shown = np.unique(couplings[[(len(couplings) - 1) // 4, (len(couplings) - 1) // 2, -1]])
-    methods, settings = rows["method"].unique(), list(itertools.product(rows["coupling_class"].unique(), shown))
-    maps = rows[rows["coupling_max"].isin(shown)].groupby(["method", "coupling_class", "coupling_max"])["node_errors"]
+    methods = rows["method"].unique()
+    settings = list(itertools.product(rows["coupling_class"].unique(), shown))
+    maps = rows[rows["coupling_max"].isin(shown)].groupby(["method", "coupling_class", "coupling_max"])[
+        "node_errors"
+    ]
     maps = {key: np.mean(list(errors), axis=0).reshape(shape) for key, errors in maps}
     norm = PowerNorm(0.5, 0, max(_FLOOR, *(errors.max() for errors in maps.values())))
-    figure, axes = canvas.panels(len(methods), len(settings), (1.15, 1.15), colour_bar=True, sharex=False, sharey=False)
-    for panel, (method, (coupling_class, coupling)) in zip(axes.flat, itertools.product(methods, settings), strict=True):
+    figure, axes = canvas.panels(
+        len(methods), len(settings), (1.15, 1.15), colour_bar=True, sharex=False, sharey=False
+    )
+    for panel, (method, (coupling_class, coupling)) in zip(
+        axes.flat, itertools.product(methods, settings), strict=True
+    ):
         errors = maps[method, coupling_class, coupling]
         image = panel.imshow(errors, norm=norm, interpolation="none")
         panel.set(xticks=[], yticks=[], frame_on=False, xlabel=f"mean {errors.mean():.2g}")
@@ -81,7 +94,9 @@ def node_maps(rows: pd.DataFrame, shape: tuple[int, int]) -> Figure:
         if (coupling_class, coupling) == settings[0]:
             panel.set_ylabel(_look(rows, method)["label"])
     canvas.add_colour_bar(figure, axes, image, "ℓ₁ error of a node's belief")
-    figure.suptitle(f"Error of each node of {rows['graph'].iloc[0]}, over all fields", y=1 - 0.1 / figure.get_figheight())
+    figure.suptitle(
+        f"Error of each node of {rows['graph'].iloc[0]}, over all fields", y=1 - 0.1 / figure.get_figheight()
+    )
     return figure
 
 

@@ -18,7 +18,9 @@ def as_table(answer: Answer) -> str:
     labels = [label if label.isprintable() else repr(label) for label in map(str, answer.labels)]
     width = min(max(4, *map(len, labels)), 40)
     rows = [f"{label:<{width}}  {p:.6g}" for label, p in zip(labels, answer.marginals.tolist(), strict=True)]
-    return "\n".join([status(answer), f"log Z:  {answer.log_z:.6f}", "", f"{'node':<{width}}  P(+1)", *rows, ""])
+    return "\n".join(
+        [status(answer), f"log Z:  {answer.log_z:.6f}", "", f"{'node':<{width}}  P(+1)", *rows, ""]
+    )
 
 
 def as_json(answer: Answer) -> str:
@@ -29,7 +31,10 @@ def as_json(answer: Answer) -> str:
 
 def as_csv(answer: Answer) -> str:
     facts = answer.log_z, answer.method, answer.exact, answer.converged
-    rows = [(as_text(str(label)), p, *facts) for label, p in zip(answer.labels, answer.marginals.tolist(), strict=True)]
+    rows = [
+        (as_text(str(label)), p, *facts)
+        for label, p in zip(answer.labels, answer.marginals.tolist(), strict=True)
+    ]
     return format_rows([("node", "p_plus", "log_z", "method", "exact", "converged"), *rows])
 
 

@@ -34,7 +34,9 @@ def write(model: IsingModel, path: Path) -> None:
         raise BpfixError("two labels are the same as text, so an edge table would merge their nodes")
     for label in labels:
         if not label or (not parquet and (label != label.strip() or "\r" in label)):
-            raise BpfixError(f"the label {label!r} is empty or has blanks at an end, which a table cannot keep")
+            raise BpfixError(
+                f"the label {label!r} is empty or has blanks at an end, which a table cannot keep"
+            )
     labels = labels if parquet else [as_text(label) for label in labels]
     sources, targets = ([*labels, *(labels[node] for node in ends)] for ends in model.edges.T.tolist())
     columns: dict[str, list[Any]] = {"source": sources, "target": targets}
@@ -60,7 +62,9 @@ def _number_nodes(table: Table) -> tuple[list[str], Ints]:
         if "" in table.columns[name]:
             raise BpfixError(f"{table.where(table.columns[name].index(''))}: {name} is empty")
     index: dict[str, int] = {}
-    cells = (cell for pair in zip(table.columns["source"], table.columns["target"], strict=True) for cell in pair)
+    cells = (
+        cell for pair in zip(table.columns["source"], table.columns["target"], strict=True) for cell in pair
+    )
     pairs = np.fromiter((index.setdefault(cell, len(index)) for cell in cells), np.int64).reshape(-1, 2)
     return [from_text(cell) if table.delimiter else cell for cell in index], pairs
 

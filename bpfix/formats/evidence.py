@@ -23,9 +23,16 @@ def read_evidence(path: StrPath, model: IsingModel | None = None) -> dict[Hashab
             if not (variable.isdecimal() and len(variable) < 19 if names is None else variable in names):
                 raise BpfixError(f"the evidence names variable {variable[:40]}, which is not in the model")
             if state not in _SPINS:
-                raise BpfixError(f"variable {variable} is observed in state {state[:40]}, but the states are 0 and 1")
-            if evidence.setdefault(int(variable) if names is None else names[variable], _SPINS[state]) != _SPINS[state]:
-                raise BpfixError(f"the evidence has probability zero: variable {variable} is observed in both states")
+                raise BpfixError(
+                    f"variable {variable} is observed in state {state[:40]}, but the states are 0 and 1"
+                )
+            if (
+                evidence.setdefault(int(variable) if names is None else names[variable], _SPINS[state])
+                != _SPINS[state]
+            ):
+                raise BpfixError(
+                    f"the evidence has probability zero: variable {variable} is observed in both states"
+                )
     return evidence
 
 

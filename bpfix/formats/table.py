@@ -38,20 +38,24 @@ class Table:
         cells = self.columns[name]
         with_comma = [row for row, cell in enumerate(cells) if "," in cell]
         if with_comma:
-            unclear = self.delimiter != ";" and all(_MAYBE_THOUSANDS.fullmatch(cells[row]) for row in with_comma)
+            unclear = self.delimiter != ";" and all(
+                _MAYBE_THOUSANDS.fullmatch(cells[row]) for row in with_comma
+            )
             if unclear or any("." in cell for cell in cells):
                 raise BpfixError(
-                    f"{self.where(with_comma[0])}: the comma in {name} {cells[with_comma[0]]!r} could mark decimals "
-                    "or thousands; write all numbers with a decimal point and no separator"
+                    f"{self.where(with_comma[0])}: the comma in {name} {cells[with_comma[0]]!r} could mark "
+                    "decimals or thousands; write all numbers with a decimal point and no separator"
                 )
         values = np.array([_number(cell) if cell else blank for cell in cells], float)
-        for row in np.flatnonzero(~np.isfinite(values)):
+        for row in np.flatnonzero(~np.isfinite(values)).tolist():
             problem = f"must be a finite number, not {cells[row][:40]!r}" if cells[row] else "is empty"
             raise BpfixError(f"{self.where(row)}: {name} {problem}")
         return values
 
 
-def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = (), aliases: Mapping[str, str] = {}) -> Table:
+def read_table(
+    path: Path, required: Sequence[str], optional: Sequence[str] = (), aliases: Mapping[str, str] = {}
+) -> Table:
     """Read the columns with these names, whatever their case and order. Others are ignored."""
     if path.suffix.lower() == ".parquet":
         return _read_parquet(path, required, optional, aliases)
@@ -61,7 +65,9 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
         header = next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True), [])
         if found := _find_columns(header, required, optional, aliases):
             text.seek(0)
-            return _read_rows(itertools.islice(text, header_line, None), header_line, delimiter, header, found)
+            return _read_rows(
+                itertools.islice(text, header_line, None), header_line, delimiter, header, found
+            )
     raise BpfixError(f"found no header line with the columns {_listed(required, aliases)}")
 
 
@@ -105,7 +111,9 @@ def _find_columns(
     return {name: names.index(spelling) for name, spelling in spelt.items() if spelling in names}
 
 
-def _read_rows(lines: Iterable[str], offset: int, delimiter: str, header: list[str], found: dict[str, int]) -> Table:
+def _read_rows(
+    lines: Iterable[str], offset: int, delimiter: str, header: list[str], found: dict[str, int]
+) -> Table:
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     width = max(index for index, name in enumerate(header) if name.strip()) + 1
     columns: dict[str, list[str]] = {name: [] for name in found}
@@ -116,7 +124,9 @@ def _read_rows(lines: Iterable[str], offset: int, delimiter: str, header: list[s
                 continue
             if len(row) != width:
                 if "".join(row[width:]).strip():
-                    raise BpfixError(f"line {offset + reader.line_num} has {len(row)} cells, but the header has {width}")
+                    raise BpfixError(
+                        f"line {offset + reader.line_num} has {len(row)} cells, but the header has {width}"
+                    )
                 row += [""] * width
             for index, append in targets:
                 append(row[index].strip())
@@ -126,7 +136,9 @@ def _read_rows(lines: Iterable[str], offset: int, delimiter: str, header: list[s
     return Table(columns, positions, "line", delimiter)
 
 
-def _read_parquet(path: Path, required: Sequence[str], optional: Sequence[str], aliases: Mapping[str, str]) -> Table:
+def _read_parquet(
+    path: Path, required: Sequence[str], optional: Sequence[str], aliases: Mapping[str, str]
+) -> Table:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -136,7 +148,7 @@ def _read_parquet(path: Path, required: Sequence[str], optional: Sequence[str], 
         found = _find_columns(table.column_names, required, optional, aliases)
         columns = {name: table[index].cast(pa.string()).to_pylist() for name, index in found.items()}
     except (pa.ArrowException, OSError) as error:
-        raise BpfixError(f"cannot read it as a parquet table: {error}") from None
+        raise BpfixError(f"cannot read it as a parquet table: {' '.join(str(error).split())}") from None
     if not found:
         raise BpfixError(f"it needs the columns {_listed(required, aliases)}")
     cells = {name: [cell or "" for cell in column] for name, column in columns.items()}

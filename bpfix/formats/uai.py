@@ -1,4 +1,4 @@
-"""The UAI competitions' model format, for binary pairwise models. State 0 is x = -1, and state 1 is x = +1."""
+"""The UAI model format, for binary pairwise models. State 0 is x = -1, and state 1 is x = +1."""
 
 import json
 from pathlib import Path
@@ -49,7 +49,10 @@ def _to_model(factors: Factors, labels: list[str] | None) -> IsingModel:
     pairs = np.flatnonzero((first >= 0) & (second >= 0))
     edges, couplings = _merge(first[pairs], second[pairs], ((a + d) - (b + c))[pairs] / 4, n_nodes)
     model = IsingModel(edges, couplings, fields[:-1], labels, float(tables.sum() / 4))
-    clamps = {model.labels[node]: 1 if forbidden[node, 0] else -1 for node in np.flatnonzero(forbidden.any(axis=1))}
+    clamps = {
+        model.labels[node]: 1 if forbidden[node, 0] else -1
+        for node in np.flatnonzero(forbidden.any(axis=1)).tolist()
+    }
     return model.condition(clamps) if clamps else model
 
 
@@ -75,7 +78,9 @@ def _merge(first: Ints, second: Ints, couplings: Floats, n_nodes: int) -> tuple[
     keys = np.minimum(first, second) * n_nodes + np.maximum(first, second)
     _, earliest, pair = np.unique(keys, return_index=True, return_inverse=True)
     order = np.argsort(earliest)
-    return np.column_stack([first, second])[earliest[order]], np.bincount(pair, couplings)[order]
+    return np.column_stack([first, second])[earliest[order]], np.bincount(pair, couplings)[order].astype(
+        float
+    )
 
 
 def write(model: IsingModel, path: Path) -> None:
@@ -87,7 +92,9 @@ def write(model: IsingModel, path: Path) -> None:
     copies = [np.abs(logs).max(axis=1) // _LARGEST_LOG + 1 for logs in (unary, pairwise)]
     n_factors = copies[0].sum() + copies[1].sum()
     if n_factors > model.n_nodes + model.n_edges + _MOST_EXTRA_FACTORS:
-        raise BpfixError("the potentials are too strong for a UAI file, which holds exp(J); write an edge table")
+        raise BpfixError(
+            "the potentials are too strong for a UAI file, which holds exp(J); write an edge table"
+        )
     unary[np.outer(observed, spins) < 0] = -np.inf
 
     with writing(path) as temporary, temporary.open("w", encoding="utf-8") as file:

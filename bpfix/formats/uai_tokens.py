@@ -38,14 +38,18 @@ def parse_factors(text: str) -> Factors:
         raise BpfixError("the model has no variables")
     cardinalities = tokens[1 : 1 + n_nodes]
     for node in np.flatnonzero((cardinalities != 1) & (cardinalities != 2)):
-        raise BpfixError(f"variable {node} has {cardinalities[node]:g} states, but only binary variables are supported")
+        raise BpfixError(
+            f"variable {node} has {cardinalities[node]:g} states, but only binary variables are supported"
+        )
     scopes, position = _scopes(tokens, n_nodes + 2, _count(tokens, n_nodes + 1, "factors"), n_nodes)
     binary = np.append(cardinalities == 2, False)[scopes]
-    return Factors(cardinalities.astype(np.int64), np.where(binary, scopes, -1), _tables(tokens[position:], binary))
+    return Factors(
+        cardinalities.astype(np.int64), np.where(binary, scopes, -1), _tables(tokens[position:], binary)
+    )
 
 
 def _numbers(text: str, start: int) -> Floats:
-    chunks = [np.empty(0)]
+    chunks: list[np.ndarray] = [np.empty(0)]
     while start < len(text):
         stop = space.start() if (space := _SPACE.search(text, start + _CHUNK)) else len(text)
         if chunk := text[start:stop].strip():
@@ -64,7 +68,9 @@ def _numbers(text: str, start: int) -> Floats:
 def _one_string(text: str) -> pa.Array:
     """pa.array([text]), without its import of pandas, which takes longer than a small file's inference."""
     data = text.encode()
-    return pa.StringArray.from_buffers(1, pa.py_buffer(np.array([0, len(data)], np.int32)), pa.py_buffer(data))
+    return pa.StringArray.from_buffers(
+        1, pa.py_buffer(np.array([0, len(data)], np.int32)), pa.py_buffer(data)
+    )
 
 
 def _count(tokens: Floats, position: int, what: str) -> int:
@@ -97,7 +103,9 @@ def _scopes(tokens: Floats, position: int, n_factors: int, n_nodes: int) -> tupl
     scopes = np.where(present, tokens.take(starts + np.array([[1], [2]]), mode="clip"), -1)
     known = (scopes >= 0) & (scopes < n_nodes) & (scopes == np.floor(scopes))
     for factor, side in np.argwhere((present & ~known).T)[:1]:
-        raise BpfixError(f"factor {factor} names variable {scopes[side, factor]:g}, but they run from 0 to {n_nodes - 1}")
+        raise BpfixError(
+            f"factor {factor} names variable {scopes[side, factor]:g}, but they run from 0 to {n_nodes - 1}"
+        )
     for repeated in np.flatnonzero(present[1] & (scopes[0] == scopes[1])):
         raise BpfixError(f"factor {repeated} names variable {scopes[0, repeated]:g} twice")
     return scopes.astype(np.int64), position
@@ -119,6 +127,8 @@ def _tables(tokens: Floats, binary: np.ndarray) -> Floats:
         raise BpfixError(f"more numbers follow the {len(ends)} factors that the file declares")
     for position in np.flatnonzero(~((tokens >= 0) & (tokens < np.inf))):
         factor = np.searchsorted(ends, position, side="right")
-        raise BpfixError(f"factor {factor} has the entry {tokens[position]:g}; entries must be finite and not negative")
+        raise BpfixError(
+            f"factor {factor} has the entry {tokens[position]:g}; it must be finite and not negative"
+        )
     row, column = binary[0] * (1 + binary[1]), binary[1]  # the last variable changes fastest
     return np.array([[tokens[starts + i * row + j * column] for j in range(2)] for i in range(2)])

@@ -2,18 +2,19 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bpfix.bethe.tables import edge_tables
 from bpfix.errors import require_choice, require_count, require_memory, require_number
-from bpfix.results import IterativeResult
 from bpfix.kernels import bp as kernels
+from bpfix.kernels.bp_batch import FIXED, PARALLEL, RANDOM
 from bpfix.kernels.packs import DOUBLE, DOUBLE_LANES, LOGARITHMIC, SINGLE_LANES, Arithmetic, Array, run_safely
 from bpfix.model import Floats, IsingModel, Mask
+from bpfix.results import IterativeResult
 
-SCHEDULES = {"random": kernels.RANDOM, "fixed": kernels.FIXED, "parallel": kernels.PARALLEL}
+SCHEDULES = {"random": RANDOM, "fixed": FIXED, "parallel": PARALLEL}
 STARTS = ("random", "uniform")
 PRECISIONS = ("auto", "double")
 # How far a log-ratio may reach: float32 ends at 88, and the readout multiplies two doubles, which end at 709.
@@ -103,10 +104,12 @@ def belief_propagation(
         init = "uniform" if n_runs is None else "random"
     options = BPOptions(1 if n_runs is None else n_runs, max_iter, tol, damping, schedule, init, precision)
     runs, stored, logarithmic = _run(model, np.ones((1, model.n_edges), bool), options, seed)
+    parts: list[Any] = [values[0] for values in runs]
     if n_runs is None:
-        report = (values.item() for values in runs[1:])
-        return BPResult(runs.marginals[0, 0], *report, model, stored[:, 0], logarithmic)  # type: ignore[call-arg]
-    return BPResult(*[values[0] for values in runs], model, stored[:, :n_runs], logarithmic)  # type: ignore[call-arg]
+        parts = [parts[0][0], *(values.item() for values in parts[1:])]
+    marginals, log_z, converged, iterations, residual = parts
+    stored = stored[:, : options.n_runs]
+    return BPResult(marginals, log_z, converged, iterations, residual, model, stored, logarithmic)
 
 
 def propagate_on_subgraphs(model: IsingModel, kept: Mask, options: BPOptions, seed: int) -> Runs:
@@ -117,7 +120,9 @@ def propagate_on_subgraphs(model: IsingModel, kept: Mask, options: BPOptions, se
 def _run(model: IsingModel, kept: Mask, options: BPOptions, seed: int) -> tuple[Runs, Array, bool]:
     require_count("seed", seed)
     n_runs, tol, random_start = int(options.n_runs), float(options.tol), options.init == "random"
-    require_memory("BP with this n_runs", 8.0 * n_runs * (2 * model.n_edges + len(kept) * (model.n_nodes + 3)))
+    require_memory(
+        "BP with this n_runs", 8.0 * n_runs * (2 * model.n_edges + len(kept) * (model.n_nodes + 3))
+    )
     schedule = SCHEDULES[options.schedule]
     settings = n_runs, int(options.max_iter), tol, float(options.damping), schedule, random_start
     marginals, stored, logarithmic, report = run_safely(

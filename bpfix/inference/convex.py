@@ -72,10 +72,14 @@ def convex_bp(
     beliefs, edge_logs = edge_tables(problem.couplings, (odds[model.edges] - messages[:, ::-1]) / 2)
     log_z = edge_counts @ edge_logs + node_counts @ np.logaddexp(odds / 2, -odds / 2) + model.constant
     marginals = np.exp(-np.logaddexp(0, -odds))
-    return ConvexResult(marginals, float(log_z), residual < tol, iterations, residual, beliefs, edge_counts, node_counts)
+    return ConvexResult(
+        marginals, float(log_z), residual < tol, iterations, residual, beliefs, edge_counts, node_counts
+    )
 
 
-def _iterate(model: IsingModel, problem: Problem, messages: Floats, max_iter: int, tol: float) -> tuple[Floats, int, float]:
+def _iterate(
+    model: IsingModel, problem: Problem, messages: Floats, max_iter: int, tol: float
+) -> tuple[Floats, int, float]:
     """Sweeps, then sweeps between Newton steps, then sweeps again; `messages` changes in place."""
     arithmetic = DOUBLE if np.abs(problem.couplings).max(initial=0) < 300 else LOGARITHMIC
     odds, done, residual = sweep(arithmetic, problem, messages, min(_PLAIN_SWEEPS, max_iter), tol)

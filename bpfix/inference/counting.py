@@ -47,16 +47,21 @@ PRESETS: dict[str, Callable[[IsingModel], Floats]] = {
 
 
 def counting_numbers(
-    model: IsingModel, preset: str = "positive", edge_counts: ArrayLike | None = None, node_counts: ArrayLike | None = None
+    model: IsingModel,
+    preset: str = "positive",
+    edge_counts: ArrayLike | None = None,
+    node_counts: ArrayLike | None = None,
 ) -> tuple[Floats, Floats]:
-    """(E,) c_ij and (N,) c_i. The preset supplies c_ij unless they are given; c_i defaults to 1 - Σ_j c_ij."""
+    """(E,) c_ij, the preset's by default, and (N,) c_i, 1 - Σ_j c_ij by default."""
     require_choice("preset", preset, PRESETS)
-    edges = PRESETS[preset](model) if edge_counts is None else _numbers("edge_counts", edge_counts, model.n_edges)
+    edges = (
+        PRESETS[preset](model) if edge_counts is None else _numbers("edge_counts", edge_counts, model.n_edges)
+    )
     for edge in np.flatnonzero(edges <= 0):
         raise BpfixError(f"edge_counts must be positive, but edge {edge} has {edges[edge]}")
     around = model.sum_at_nodes(edges)
     nodes = 1 - around if node_counts is None else _numbers("node_counts", node_counts, model.n_nodes)
-    for node in np.flatnonzero(nodes + around <= 0):
+    for node in np.flatnonzero(nodes + around <= 0).tolist():
         raise BpfixError(
             f"node_counts must keep c_i + Σ_j c_ij positive, but it is {(nodes + around)[node]:g} "
             f"at node {model.labels[node]!r}"

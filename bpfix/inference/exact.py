@@ -6,10 +6,10 @@ from functools import cached_property
 from bpfix.bethe.tables import mutual_information
 from bpfix.errors import require_memory, require_number
 from bpfix.inference.planning import MEMORY_BUDGET, Plan, plan_for
-from bpfix.results import Result
 from bpfix.kernels import junction_tree
 from bpfix.kernels.packs import DOUBLE, run_safely
 from bpfix.model import Floats, IsingModel
+from bpfix.results import Result
 
 
 @dataclass(frozen=True, eq=False)

@@ -32,7 +32,7 @@ def lay_out(order: Array, width: Array, parent: Array, start: Array, members: Ar
         if parent[node] >= 0:
             subtree[parent[node]] += subtree[node]
     position, free = np.empty(n_nodes, np.int64), np.full(n_nodes + 1, n_nodes - 1)  # free[-1]: for roots
-    buckets = np.zeros(n_nodes, BUCKET)
+    buckets: Array = np.zeros(n_nodes, BUCKET)
     for node in order[::-1]:
         position[node] = free[parent[node]]
         free[parent[node]] -= subtree[node]
@@ -53,7 +53,10 @@ def lay_out(order: Array, width: Array, parent: Array, start: Array, members: Ar
         above, shared = buckets[position[parent[bucket.node]]], 1
         bucket.sibling, above.last_child = above.last_child, index
         for slot in range(above.width):
-            if shared < bucket.width and members[above.members + slot, 0] == members[bucket.members + shared, 0]:
+            if (
+                shared < bucket.width
+                and members[above.members + slot, 0] == members[bucket.members + shared, 0]
+            ):
                 bucket.mask |= 1 << (above.width - 1 - slot)
                 shared += 1
     return buckets

@@ -10,7 +10,9 @@ from bpfix.kernels.packs import Arithmetic, Array, Pack, as_packs, one_of, splat
 
 
 @leaf
-def _weigh_nodes(one: Pack, priors: Array, edges: Array, messages: Array, weights: Array, log_z: Array) -> None:
+def _weigh_nodes(
+    one: Pack, priors: Array, edges: Array, messages: Array, weights: Array, log_z: Array
+) -> None:
     """Each node's field and incoming messages, scaled to a sum of 1."""
     for node in range(len(priors)):
         weights[node, PLUS] = priors[node, PLUS]
@@ -33,7 +35,10 @@ def _propose(
     edges, couplings, penalties = removed
     product = largest = one
     for edge in range(len(edges)):
-        i, j, attractive, penalty = edges[edge, 0], edges[edge, 1], couplings[edge] >= 0, splat(one, penalties[edge])
+        i = edges[edge, 0]
+        j = edges[edge, 1]
+        attractive = couplings[edge] >= 0
+        penalty = splat(one, penalties[edge])
         cavities = (
             (beliefs[i, PLUS] / old[edge, 1], beliefs[i, MINUS]),
             (beliefs[j, PLUS] / old[edge, 0], beliefs[j, MINUS]),
@@ -81,7 +86,9 @@ def compensate(
             spins = starts[min(first + lane, n_runs - 1)]
             for edge, coupling in enumerate(couplings):
                 for side in range(2):
-                    stored[0, edge, side * width + lane] = encode(one, 2 * coupling * spins[edges[edge, side]])
+                    stored[0, edge, side * width + lane] = encode(
+                        one, 2 * coupling * spins[edges[edge, side]]
+                    )
         for iteration in range(max_iter):
             old, new = messages[iteration % 2], messages[1 - iteration % 2]
             for lane in range(width):
@@ -98,7 +105,9 @@ def compensate(
                     marginals[run, node] = value_in(beliefs[node, PLUS], lane)
                 for edge in range(len(edges)):
                     for side in range(2):
-                        compensation[run, edges[edge, 1 - side]] += decode(one, stored_in(old[edge, side], lane)) / 2
+                        compensation[run, edges[edge, 1 - side]] += (
+                            decode(one, stored_in(old[edge, side], lane)) / 2
+                        )
             if not n_live:
                 break
     return marginals, compensation, residual, log_z

@@ -28,7 +28,8 @@ def _message(one: Pack, coupling: float, penalty: float, cavity: float) -> tuple
     """BP's message for a cavity log-ratio, and its derivative by that."""
     likely, unlikely, weight = one, splat(one, encode(one, -abs(cavity))), splat(one, penalty)
     major, minor = transmit(likely, unlikely, weight)
-    size, slope = decode(one, stored_in(major / minor, 0)), value_in(likely / major, 0) - value_in(weight / minor, 0)
+    size = decode(one, stored_in(major / minor, 0))
+    slope = value_in(likely / major, 0) - value_in(weight / minor, 0)
     return size if (cavity >= 0) == (coupling >= 0) else -size, slope if coupling >= 0 else -slope
 
 
@@ -45,8 +46,10 @@ def _log_odds(problem: Problem, messages: Array) -> Array:
 
 
 @kernel
-def sweep(arithmetic: Arithmetic, problem: Problem, messages: Array, n_sweeps: int, tol: float) -> tuple[Array, int, float]:
-    """Update the messages into each node in turn. Returns the log-odds, the sweeps made and the last residual."""
+def sweep(
+    arithmetic: Arithmetic, problem: Problem, messages: Array, n_sweeps: int, tol: float
+) -> tuple[Array, int, float]:
+    """Update the messages into each node in turn. Returns the log-odds, the sweeps and the residual."""
     one, edges, odds = one_of(arithmetic), problem.edges, _log_odds(problem, messages)
     (start, neighbours, via), penalties = adjacency(edges, len(odds)), penalties_of(one, problem.couplings)
     done, residual = 0, np.inf
@@ -69,7 +72,9 @@ def sweep(arithmetic: Arithmetic, problem: Problem, messages: Array, n_sweeps: i
 def linearise(arithmetic: Arithmetic, problem: Problem, messages: Array) -> tuple[Array, Array]:
     """For each message, the change that its update calls for, and that update's slope."""
     one, odds = one_of(arithmetic), _log_odds(problem, messages)
-    change, slope, penalties = np.empty_like(messages), np.empty_like(messages), penalties_of(one, problem.couplings)
+    change = np.empty_like(messages)
+    slope = np.empty_like(messages)
+    penalties = penalties_of(one, problem.couplings)
     for edge, coupling in enumerate(problem.couplings):
         for side in range(2):
             cavity = odds[problem.edges[edge, side]] - messages[edge, 1 - side]

@@ -14,7 +14,7 @@ _FILL = 1 << 32  # a score ranks by fill-in, then degree, then a random number
 
 
 @leaf
-def _slot(pairs: Array, i: int, j: int) -> tuple[int, int]:
+def _slot(pairs: Array, i: int, j: int) -> tuple[np.int64, int]:
     """Where the pair {i, j} is, or belongs, in an open-addressing hash set, and its non-zero key."""
     key = (max(i, j) << 32) + min(i, j)
     slot = np.int64((np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32)) & (len(pairs) - 1)

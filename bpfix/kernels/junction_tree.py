@@ -11,7 +11,17 @@ import numpy as np
 from bpfix.kernels.jit import helper, kernel, leaf
 from bpfix.kernels.lanes import accumulate, allocate, allocate_packs, constant, encode, spill, value_in
 from bpfix.kernels.messages import penalties_of
-from bpfix.kernels.packs import Arithmetic, Array, Pack, any_below, as_packs, is_logarithmic, one_of, splat, width_of
+from bpfix.kernels.packs import (
+    Arithmetic,
+    Array,
+    Pack,
+    any_below,
+    as_packs,
+    is_logarithmic,
+    one_of,
+    splat,
+    width_of,
+)
 
 MINUS, PLUS = 0, 1
 _SMALLEST = 1e-250  # beside a sum this large, terms that underflowed (below 1e-308) do not matter

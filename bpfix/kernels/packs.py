@@ -14,9 +14,11 @@ import numpy as np
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 from numba.np.arrayobj import populate_array
 from numpy.typing import NDArray
+
+from bpfix.kernels.jit import intrinsic
 
 Array: TypeAlias = NDArray[Any]
 Pack: TypeAlias = Any  # exists only inside compiled code
@@ -36,7 +38,7 @@ LOGARITHMIC = arithmetic(np.float64, 1, logarithmic=True)
 
 
 def run_safely(kernel: Callable[..., Any], fastest: Arithmetic, *args: Any) -> Any:
-    """Call a kernel; if its last result is not finite, it ran out of range, so call it again in logarithms."""
+    """Call a kernel; if its last result is not finite, it ran out of range: repeat it in logarithms."""
     results = kernel(fastest, *args)
     return results if np.isfinite(results[-1]).all() else kernel(LOGARITHMIC, *args)
 
@@ -83,17 +85,20 @@ def splat(_: Any, like: Any, stored: Any) -> Any:
 @intrinsic
 def stored_in(_: Any, pack: Any, lane: Any) -> Any:
     """The float that one lane stores."""
-    return pack.scalar(pack, lane), lambda _, builder, __, args: (
-        builder.extract_element(*args) if pack.width > 1 else args[0]
-    )
+    return pack.scalar(
+        pack, lane
+    ), lambda _, builder, __, args: builder.extract_element(*args) if pack.width > 1 else args[0]
 
 
 @intrinsic
 def widen(_: Any, pack: Any) -> Any:
     """The same lanes in double precision."""
     wide = PackType(types.float64, pack.width, pack.logarithmic)
-    return wide(pack), lambda context, builder, _, args: (
-        args[0] if wide == pack else builder.fpext(args[0], context.get_value_type(wide))
+    return (
+        wide(pack),
+        lambda context, builder, _, args: (
+            args[0] if wide == pack else builder.fpext(args[0], context.get_value_type(wide))
+        ),
     )
 
 
@@ -152,7 +157,9 @@ def _instruction(name: str) -> Callable[..., Any]:
 def _extremum(name: str) -> Callable[..., Any]:
     def emit(_: Any, builder: Any, args: Any) -> Any:
         kind = args[0].type
-        lanes = f"v{kind.count}{kind.element.intrinsic_name}" if hasattr(kind, "count") else kind.intrinsic_name
+        lanes = (
+            f"v{kind.count}{kind.element.intrinsic_name}" if hasattr(kind, "count") else kind.intrinsic_name
+        )
         signature = ir.FunctionType(kind, [kind, kind])
         function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{lanes}")
         return builder.call(function, args, fastmath=("nnan", "nsz"))  # one instruction

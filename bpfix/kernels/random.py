@@ -18,7 +18,7 @@ def derive(key: Any, index: Any) -> np.uint64:
 
 @leaf
 def draw_below(stream: Any, bound: Any) -> tuple[np.uint64, np.uint64]:
-    """Step a stream that `derive` began (Knuth's 64-bit LCG); return it and an integer in [0, bound < 2³²)."""
+    """Step a stream that `derive` began (Knuth's LCG); return it and an integer in [0, bound < 2³²)."""
     stream = stream * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
     return stream, ((stream >> np.uint64(32)) * np.uint64(bound)) >> np.uint64(32)
 

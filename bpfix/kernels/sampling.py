@@ -12,7 +12,9 @@ from bpfix.kernels.random import derive, uniform
 
 
 @leaf
-def _draw(tree: Tree, index: int, lane: int, key: np.uint64, span: tuple[int, int], up: Array, entry: Array) -> None:
+def _draw(
+    tree: Tree, index: int, lane: int, key: np.uint64, span: tuple[int, int], up: Array, entry: Array
+) -> None:
     """Draw a bucket's node for the samples in `span`, given their separators."""
     bucket, (start, stop) = tree.buckets[index], span
     entry, drawn, odds = entry[start:stop], up[bucket.node, start:stop], tree.odds[bucket.odds :]

@@ -15,14 +15,17 @@ def exceeds(edges: Array, gains: Array, component: Array, bounds: Array) -> Arra
     That sum adds the product of the `gains` (at least 0) along every non-backtracking walk, so it only grows
     as the walks get longer, and the count can stop as soon as it passes the bound or stalls.
     """
-    messages, response, following = np.zeros((len(edges), 2)), np.ones(len(component)), np.empty(len(component))
+    messages = np.zeros((len(edges), 2))
+    response = np.ones(len(component))
+    following = np.empty(len(component))
     totals, before = np.zeros(len(bounds)), np.zeros(len(bounds))
     over = np.zeros(len(bounds), np.bool_)
     for _ in range(_LONGEST_WALK):
         following[:] = 1.0
         for edge, gain in enumerate(gains):
             i, j = edges[edge, 0], edges[edge, 1]
-            forward, backward = gain * (response[i] - messages[edge, 1]), gain * (response[j] - messages[edge, 0])
+            forward = gain * (response[i] - messages[edge, 1])
+            backward = gain * (response[j] - messages[edge, 0])
             messages[edge, 0], messages[edge, 1] = forward, backward
             following[j] += forward
             following[i] += backward

@@ -23,10 +23,18 @@ def best_time(call: Callable[[], Any]) -> float:
 
 def bp_variants(hub: IsingModel) -> None:
     print_header("BP, 100 sweeps", "per update")
-    model, strong = (graphs.random_model(graphs.random_regular(30, 5), coupling_max=top) for top in (1.5, 300))
+    model, strong = (
+        graphs.random_model(graphs.random_regular(30, 5), coupling_max=top) for top in (1.5, 300)
+    )
     cases: list[tuple[str, IsingModel, dict[str, Any]]] = [
-        *((f"5-regular graph of 30 nodes, n_runs={n_runs}", model, {"n_runs": n_runs}) for n_runs in (1, 7, 1000)),
-        *((f"1000 runs, schedule={name}", model, {"n_runs": 1000, "schedule": name}) for name in ("fixed", "parallel")),
+        *(
+            (f"5-regular graph of 30 nodes, n_runs={n_runs}", model, {"n_runs": n_runs})
+            for n_runs in (1, 7, 1000)
+        ),
+        *(
+            (f"1000 runs, schedule={name}", model, {"n_runs": 1000, "schedule": name})
+            for name in ("fixed", "parallel")
+        ),
         ("1000 runs, damping=0.5", model, {"n_runs": 1000, "damping": 0.5}),
         ("1000 runs, precision=double", model, {"n_runs": 1000, "precision": "double"}),
         ("100 runs, couplings up to 300 (logarithms)", strong, {"n_runs": 100}),
@@ -40,11 +48,15 @@ def bp_variants(hub: IsingModel) -> None:
 
 def library(hub: IsingModel) -> None:
     print_header("from Python", "time")
-    grid = {side: graphs.random_model(graphs.grid(side, side), coupling_max=2) for side in (14, 25, 80, 300, 710)}
+    grid = {
+        side: graphs.random_model(graphs.grid(side, side), coupling_max=2) for side in (14, 25, 80, 300, 710)
+    }
     cases: dict[str, Callable[[], Any]] = {
         "exact, hub with 10⁵ neighbours": lambda: bpfix.exact(hub),
         "exact, grid14x14": lambda: bpfix.exact(grid[14]),
-        "exact, grid14x14, couplings up to 1000": partial(bpfix.exact, graphs.random_model(graphs.grid(14, 14), coupling_max=1000)),
+        "exact, grid14x14, couplings up to 1000": partial(
+            bpfix.exact, graphs.random_model(graphs.grid(14, 14), coupling_max=1000)
+        ),
         "convex BP, grid25x25": lambda: bpfix.convex_bp(grid[25]),
         "convex BP, grid80x80": lambda: bpfix.convex_bp(grid[80]),
         "prune a million edges to a tree": lambda: bpfix.prune(grid[710]),
@@ -70,7 +82,12 @@ def command_line(folder: Path) -> None:
     time_command("the same with --plot", *command, "infer", small, "--plot", folder / "plot.png")
     for method in ("exact", "bp", "repair"):
         arguments = "infer", small, "--method", method, *["--max-width", "2"] * (method == "repair")
-        time_command(f"the first --method {method}, with its compilation", *command, *arguments, NUMBA_CACHE_DIR=str(folder / method))
+        time_command(
+            f"the first --method {method}, with its compilation",
+            *command,
+            *arguments,
+            NUMBA_CACHE_DIR=str(folder / method),
+        )
     time_command("bpfix plot results/paper", *command, "plot", ROOT / "results" / "paper", "--out", folder)
     for side, suffix in ((500, "uai"), (1000, "uai"), (500, "csv"), (500, "parquet")):
         path = folder / f"grid{side}x{side}.{suffix}"

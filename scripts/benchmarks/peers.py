@@ -20,7 +20,14 @@ SPINS = np.array([-1.0, 1.0])
 def compare(name: str, peer: str, times: list[float], target: float, per: float = 1) -> None:
     ours, theirs = times
     ratio = theirs / ours
-    print_row(name, readable(ours / per), f"{peer}: {readable(theirs / per)}", f"{ratio:.1f}×", f"{target:g}×", verdict(ratio >= target))
+    print_row(
+        name,
+        readable(ours / per),
+        f"{peer}: {readable(theirs / per)}",
+        f"{ratio:.1f}×",
+        f"{target:g}×",
+        verdict(ratio >= target),
+    )
 
 
 def pgmax_runs(model: IsingModel) -> Callable[[], Floats]:
@@ -36,8 +43,12 @@ def pgmax_runs(model: IsingModel) -> Callable[[], Floats]:
     arrays = bp.init(evidence_updates={variables: np.outer(model.fields, SPINS)})
 
     def run(messages: Any) -> Any:
-        start = infer.BPArrays(log_potentials=arrays.log_potentials, ftov_msgs=messages, evidence=arrays.evidence)
-        return infer.get_marginals(bp.get_beliefs(bp.run(start, num_iters=SWEEPS, damping=0.0)))[variables][:, 1]
+        start = infer.BPArrays(
+            log_potentials=arrays.log_potentials, ftov_msgs=messages, evidence=arrays.evidence
+        )
+        return infer.get_marginals(bp.get_beliefs(bp.run(start, num_iters=SWEEPS, damping=0.0)))[variables][
+            :, 1
+        ]
 
     starts = jax.numpy.log(np.random.default_rng(0).random((RUNS, len(arrays.ftov_msgs)), np.float32))
     compiled = jax.jit(jax.vmap(run))
@@ -45,7 +56,9 @@ def pgmax_runs(model: IsingModel) -> Callable[[], Floats]:
 
 
 def batched_bp() -> None:
-    model = graphs.random_model(graphs.complete(10), "general", 0.4, 0.5, seed=1)  # one fixed point, to agree on
+    model = graphs.random_model(
+        graphs.complete(10), "general", 0.4, 0.5, seed=1
+    )  # one fixed point, to agree on
     theirs = pgmax_runs(model)
     for schedule in ("parallel", "random"):
 
@@ -103,7 +116,9 @@ def pyagrum_marginals(model: IsingModel) -> Callable[[], Floats]:
         network.add(gum.RangeVariable(f"x{node}", "", 0, 1))
         network.addFactor([f"x{node}"]).fillWith(np.exp(field * SPINS).tolist())
     for (i, j), coupling in zip(model.edges.tolist(), model.couplings, strict=True):
-        network.addFactor([f"x{i}", f"x{j}"]).fillWith(np.exp(coupling * np.outer(SPINS, SPINS)).ravel().tolist())
+        network.addFactor([f"x{i}", f"x{j}"]).fillWith(
+            np.exp(coupling * np.outer(SPINS, SPINS)).ravel().tolist()
+        )
 
     def solve() -> Floats:
         engine = mrf.ShaferShenoyMRFInference(network)

@@ -1,4 +1,4 @@
-"""The paper's sweep from a cold cache: wall time, scaling over cores, and scaling with the number of models."""
+"""The paper's sweep from a cold cache: wall time, and how it scales with cores and models."""
 
 import tempfile
 

@@ -34,7 +34,9 @@ def in_new_process(*arguments: str, **environment: str) -> tuple[float, float]:
 
 
 def readable(seconds: float) -> str:
-    unit, scale = next(pair for pair in (("s", 1), ("ms", 1e-3), ("µs", 1e-6), ("ns", 0)) if seconds >= pair[1])
+    unit, scale = next(
+        pair for pair in (("s", 1), ("ms", 1e-3), ("µs", 1e-6), ("ns", 0)) if seconds >= pair[1]
+    )
     return f"{seconds / (scale or 1e-9):.3g} {unit}"
 
 

@@ -73,10 +73,14 @@ def repair(
     plan = plan_for(model, max_width)
     if plan.fits(max_width).all():
         solved = follow_plan(model, plan)
-        return RepairResult(solved.marginals, solved.log_z, True, True, solved.width, (), np.empty(0, np.int64), 0.0)
+        return RepairResult(
+            solved.marginals, solved.log_z, True, True, solved.width, (), np.empty(0, np.int64), 0.0
+        )
 
     n_runs = 2**max_clamped * n_starts
-    require_memory("repair with this budget", (64.0 * n_runs + 2.0 * max_samples) * (model.n_nodes + n_starts))
+    require_memory(
+        "repair with this budget", (64.0 * n_runs + 2.0 * max_samples) * (model.n_nodes + n_starts)
+    )
     relaxed, rng = relax(model, min(int(max_width), WIDEST), max_clamped), np.random.default_rng(seed)
     require_memory("repair with this max_width", relaxed.plan.peak[1] * relaxed.arithmetic.itemsize / 8)
     exact = not relaxed.removed.n_edges

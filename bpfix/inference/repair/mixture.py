@@ -27,7 +27,9 @@ class Mixture:
     converged: bool
 
 
-def mix_fixed_points(model: IsingModel, relaxed: Relaxation, n_starts: int, rng: np.random.Generator) -> Mixture:
+def mix_fixed_points(
+    model: IsingModel, relaxed: Relaxation, n_starts: int, rng: np.random.Generator
+) -> Mixture:
     """Weigh each fixed point of each assignment by its Bethe Z (Knoll and Pernkopf 2019)."""
     n_assignments, removed = len(relaxed.offsets), relaxed.removed
     starts = rng.choice([-1.0, 1.0], (n_assignments, n_starts, model.n_nodes))
@@ -44,7 +46,9 @@ def mix_fixed_points(model: IsingModel, relaxed: Relaxation, n_starts: int, rng:
         int(np.clip(_WORK / work_per_iteration, 50, 400)),
         _TOL,
     )
-    log_z += relaxed.offsets[assignment] + np.abs(relaxed.core.couplings).sum() + np.abs(removed.couplings).sum()
+    log_z += (
+        relaxed.offsets[assignment] + np.abs(relaxed.core.couplings).sum() + np.abs(removed.couplings).sum()
+    )
 
     shape = n_assignments, n_starts
     log_z, settled = log_z.reshape(shape), (residual < _NEAR).reshape(shape)
@@ -55,7 +59,9 @@ def mix_fixed_points(model: IsingModel, relaxed: Relaxation, n_starts: int, rng:
     restless = ~settled.any(axis=1)
     log_weights[restless] = log_z[restless].min(axis=1, keepdims=True) - np.log(n_starts)
     weights, total = normalise(log_weights.ravel())
-    return Mixture(assignment, compensation, weights, weights @ marginals, total, weights @ (residual < _TOL) > 0.99)
+    return Mixture(
+        assignment, compensation, weights, weights @ marginals, total, weights @ (residual < _TOL) > 0.99
+    )
 
 
 def normalise(log_weights: Floats) -> tuple[Floats, float]:
@@ -73,7 +79,9 @@ def _overlaps(marginals: Floats) -> Floats:
 
 def _satisfying_spins(model: IsingModel) -> Floats:
     """Spins that satisfy the strongest spanning forest: all alike in an attractive model."""
-    forest = model.keep_edges(spanning_forest(model.edges, model.n_nodes, np.argsort(-np.abs(model.couplings)))[0])
+    forest = model.keep_edges(
+        spanning_forest(model.edges, model.n_nodes, np.argsort(-np.abs(model.couplings)))[0]
+    )
     # Node 2i stands for x_i = +1 and 2i + 1 for x_i = -1; join the states that an edge makes go together.
     implied = 2 * forest.edges + np.outer(forest.couplings < 0, [0, 1])
     state = components(np.concatenate([implied, implied ^ 1]), 2 * model.n_nodes)

@@ -56,7 +56,9 @@ def relax(model: IsingModel, max_width: int, max_clamped: int) -> Relaxation:
     energy = (spins * (model.fields[clamped] + fields[:, clamped])).sum(axis=1) / 2
     fields[:, clamped] = CERTAIN_FIELD * spins
     offsets = model.constant + energy - CERTAIN_FIELD * len(clamped)
-    return Relaxation(clamped, np.flatnonzero(removed), core, model.keep_edges(removed), plan, fields, offsets)
+    return Relaxation(
+        clamped, np.flatnonzero(removed), core, model.keep_edges(removed), plan, fields, offsets
+    )
 
 
 def _choose_clamps(model: IsingModel, max_width: int, max_clamped: int) -> tuple[Ints, Mask]:

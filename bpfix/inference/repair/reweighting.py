@@ -31,7 +31,7 @@ class Estimate:
 
 
 class _Proposals(NamedTuple):
-    """Cores sorted by assignment; core k has density exp(offsets[k] + tilts[:, k] · x) times a shared factor."""
+    """Cores by assignment. Core k has the density exp(offsets[k] + tilts[:, k] · x), but for a factor."""
 
     tilts: Floats
     offsets: Floats
@@ -62,7 +62,9 @@ class _Pool:
         self.spins, self.assignment = np.concatenate([self.spins, spins]), np.append(self.assignment, group)
         self.log_target = np.append(self.log_target, target + np.abs(relaxed.core.couplings).sum())
         self.proposals.append(self.mix(assignment, compensation, np.log(counts) - log_z))
-        self.log_proposal = np.logaddexp(np.append(self.log_proposal, older_density), self.density(self.proposals[-1]))
+        self.log_proposal = np.logaddexp(
+            np.append(self.log_proposal, older_density), self.density(self.proposals[-1])
+        )
         return log_z
 
     def mix(self, assignment: Ints, compensation: Floats, offsets: Floats) -> _Proposals:
@@ -76,7 +78,9 @@ class _Pool:
     def total(self, weights: Floats) -> Floats:
         """Σ weight · [x_i = +1] over the samples, for each node."""
         parts = np.split(weights, np.cumsum([up.shape[1] for up in self.up[:-1]], dtype=int))
-        return np.sum([sampling.weighted_counts(up, part) for up, part in zip(self.up, parts, strict=True)], axis=0)
+        return np.sum(
+            [sampling.weighted_counts(up, part) for up, part in zip(self.up, parts, strict=True)], axis=0
+        )
 
 
 def reweight(relaxed: Relaxation, mixture: Mixture, max_samples: int, rng: np.random.Generator) -> Estimate:
@@ -85,7 +89,9 @@ def reweight(relaxed: Relaxation, mixture: Mixture, max_samples: int, rng: np.ra
     if per_round < _PROPOSALS:
         return estimate
     pool, used = _Pool(relaxed, rng), mixture.weights > 1e-9
-    assignment, compensation, shares = mixture.assignment[used], mixture.compensation[used], mixture.weights[used]
+    assignment = mixture.assignment[used]
+    compensation = mixture.compensation[used]
+    shares = mixture.weights[used]
     # The bare cores come too: they reach the states that every fixed point overlooks.
     n_bare = len(relaxed.offsets)
     log_z = pool.draw(
@@ -104,12 +110,14 @@ def reweight(relaxed: Relaxation, mixture: Mixture, max_samples: int, rng: np.ra
         spins = np.zeros((_PROPOSALS, relaxed.core.n_nodes))
         spins[:, pool.ends] = pool.spins[chosen]
         removed = relaxed.removed
-        pulls = [removed.sum_at_nodes(removed.couplings[:, None] * row[removed.edges[:, ::-1]]) for row in spins]
+        pulls = [
+            removed.sum_at_nodes(removed.couplings[:, None] * row[removed.edges[:, ::-1]]) for row in spins
+        ]
         pool.draw(pool.assignment[chosen], np.array(pulls) / 2, np.full(_PROPOSALS, per_round // _PROPOSALS))
 
 
 def _estimate(pool: _Pool, mixture: Mixture, control: _Proposals) -> tuple[Floats, Estimate]:
-    """The samples' weights and their estimate, with the mixture, whose marginals are known, as control variate."""
+    """The samples' weights and estimate. The mixture, whose marginals are known, is a control variate."""
     weights, log_z = normalise(pool.log_target - pool.log_proposal)
     effective = float(1 / np.square(weights).sum())
     if effective < _FEWEST_EFFECTIVE:

@@ -1,0 +1,42 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from bpfix.cli import main
+
+# Seeded and quick. No deadline, since a first call compiles.
+settings.register_profile(
+    "bpfix",
+    derandomize=True,
+    max_examples=40,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("bpfix")
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """Run `bpfix` in an empty folder, and return its exit status, output and errors."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        try:
+            status = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            status = stop.code
+        return status, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def refusal(cli):
+    """Run a command that must fail with one line, and return that line."""
+
+    def run(*arguments):
+        status, out, err = cli(*arguments)
+        assert (status, out, err.count("\n")) == (2, "", 1), err
+        return err
+
+    return run

@@ -1,0 +1,198 @@
+"""After any fault, the next run gives the tables of an unbroken one."""
+
+import errno
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pyarrow.parquet as pq
+import pytest
+from support import TINY, assert_same_tables
+
+from bpfix.cli import main
+
+# Long enough to be hit midway: 64 tasks of some 30 ms each.
+SWEEP = [
+    "sweep.coupling_class=general",
+    "sweep.coupling_max=2",
+    "sweep.field_max=0.2",
+    "n_models=64",
+    "bp.max_iter=500",
+]
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unbroken")
+    assert main(["run", *SWEEP, f"cache_dir={folder}/cache", "parallel.n_jobs=1", "--out", str(folder)]) == 0
+    return folder
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Start `python -m …` in a process group of its own, which ends with the test."""
+    processes = []
+
+    def start(*arguments, cwd=tmp_path, **environment):
+        pipes = {
+            "stdout": subprocess.DEVNULL,
+            "stderr": subprocess.PIPE,
+            "text": True,
+            "start_new_session": True,
+        }
+        processes.append(
+            subprocess.Popen(
+                [sys.executable, "-m", *arguments], cwd=cwd, env=os.environ | environment, **pipes
+            )
+        )
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
+        process.communicate()
+
+
+def wait_until(condition):
+    for _ in range(12_000):
+        if result := condition():
+            return result
+        time.sleep(0.01)
+    raise TimeoutError
+
+
+def start_sweep(start, folder, *overrides):
+    process = start("bpfix", "run", *SWEEP, "parallel.n_jobs=2", *overrides, "--out", "run")
+    wait_until(lambda: len(list(folder.glob("cache/*/*.parquet"))) >= 4 or process.poll() is not None)
+    assert process.poll() is None, process.stderr.read()
+    return process, psutil.Process(process.pid).children(recursive=True)
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@pytest.mark.parametrize("fault", ["ctrl-c", "sigkill"])
+def test_an_interrupted_run_leaves_no_worker_and_resumes(start, cli, tmp_path, unbroken, fault):
+    process, workers = start_sweep(start, tmp_path)
+    if fault == "ctrl-c":
+        os.killpg(process.pid, signal.SIGINT)
+        assert process.wait() == 130
+        assert process.stderr.read().splitlines()[1:] == ["bpfix: interrupted"]
+    else:
+        process.kill()
+    wait_until(lambda: all(map(is_gone, workers)))
+    assert not Path("run/summary.parquet").exists()
+    report = cli("run", *SWEEP, "parallel.n_jobs=1", "--out", "run")[2]
+    assert "; 0 cached" not in report
+    assert_same_tables("run", unbroken)
+
+
+def test_a_run_outlives_a_worker(start, tmp_path, unbroken):
+    process, children = start_sweep(start, tmp_path)
+    next(child for child in children if "popen_loky" in " ".join(child.cmdline())).kill()
+    assert process.wait() == 0, process.stderr.read()
+    assert_same_tables(tmp_path / "run", unbroken)
+
+
+def test_two_runs_share_a_cache_and_a_cold_numba_cache(start, cli, tmp_path):
+    runs = [
+        start(
+            "bpfix", "run", *TINY, "parallel.n_jobs=2", "--out", out, NUMBA_CACHE_DIR=str(tmp_path / "numba")
+        )
+        for out in ("first", "second")
+    ]
+    assert [run.wait() for run in runs] == [0, 0], runs[0].stderr.read() + runs[1].stderr.read()
+    cli("run", *TINY, "cache_dir=alone", "--out", "unbroken")
+    assert_same_tables("first", "unbroken")
+    assert_same_tables("second", "unbroken")
+
+
+def test_a_dask_cluster_gives_the_local_tables_although_a_worker_is_killed(start, tmp_path, unbroken):
+    from distributed import Client
+
+    elsewhere, loopback = tmp_path / "elsewhere", ["--host", "127.0.0.1", "--no-dashboard"]
+    elsewhere.mkdir()
+    contact = ["--scheduler-file", str(elsewhere / "scheduler.json")]
+    start(
+        "dask",
+        "scheduler",
+        *loopback,
+        "--port",
+        "0",
+        "--dashboard-address",
+        "127.0.0.1:0",
+        *contact,
+        cwd=elsewhere,
+    )
+    workers = [
+        start("dask", "worker", *loopback, "--nthreads", "1", "--no-nanny", *contact, cwd=elsewhere)
+        for _ in range(2)
+    ]
+    with Client(scheduler_file=contact[1], timeout=120) as client:
+        client.wait_for_workers(2, timeout=120)
+        process, _ = start_sweep(
+            start, tmp_path, "parallel=dask", f"parallel.address={client.scheduler.address}"
+        )
+    workers[0].kill()
+    assert process.wait() == 0, process.stderr.read()
+    assert_same_tables(tmp_path / "run", unbroken)
+    assert not list(elsewhere.rglob("*.parquet"))
+
+
+def test_an_unreachable_scheduler_is_a_clear_error(cli, monkeypatch):
+    import socket
+
+    monkeypatch.setattr("bpfix.experiments.fanout._CONNECT_SECONDS", 0.2)
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        status, _, err = cli(
+            "run", *TINY, "parallel=dask", f"parallel.address=tcp://127.0.0.1:{unused.getsockname()[1]}"
+        )
+    assert status == 2
+    assert "cannot reach a Dask scheduler" in err.splitlines()[-1]
+
+
+def test_damaged_and_foreign_cache_files_are_recomputed(cli):
+    cli("run", *TINY, "--out", "unbroken")
+    truncated, flipped, swapped, text, donor = sorted(Path("cache").glob("*/*.parquet"))[::7][:5]
+    truncated.write_bytes(truncated.read_bytes()[:-20])
+    column, data = pq.read_metadata(flipped).row_group(0).column(3), bytearray(flipped.read_bytes())
+    data[column.data_page_offset + column.total_compressed_size - 2] ^= 1
+    flipped.write_bytes(data)
+    shutil.copy(donor, swapped)
+    text.write_text("hello")
+    (text.parent / "notes.parquet").write_text("hello")
+    assert " 4 to compute" in cli("run", *TINY, "--out", "run")[2]
+    assert_same_tables("run", "unbroken")
+
+
+@pytest.mark.parametrize("code", [errno.ENOSPC, errno.EROFS])
+@pytest.mark.parametrize("victim", ["pyarrow.parquet.write_table", "pyarrow.parquet.ParquetWriter.close"])
+def test_a_full_or_read_only_disk_is_a_clear_error_and_loses_nothing(cli, monkeypatch, code, victim):
+    def fail(*_, **__):
+        monkeypatch.setattr(victim, original)
+        raise OSError(code, os.strerror(code))
+
+    original = pq.write_table if victim.endswith("table") else pq.ParquetWriter.close
+    cli("run", *TINY, "--out", "run")
+    shutil.copytree("run", "unbroken")
+    if victim.endswith("table"):
+        shutil.rmtree("cache")
+    monkeypatch.setattr(victim, fail)
+    status, _, err = cli("run", *TINY, "--out", "run")
+    assert status == 2
+    assert err.splitlines()[-1].endswith(f".parquet: cannot write: {os.strerror(code)}")
+    assert not list(Path().rglob("*.tmp"))
+    assert_same_tables("run", "unbroken")
+    assert cli("run", *TINY, "--out", "run")[0] == 0
+    assert_same_tables("run", "unbroken")

@@ -1,0 +1,85 @@
+import networkx as nx
+import pandas as pd
+import pytest
+
+from bpfix import BpfixError, IsingModel, read_model, write_model
+from bpfix.formats import read_graph
+
+CLEAN = "source,target,coupling\n01,1,0.5\n1,NA,-1.25\nNA,NA,0.125\n=A1,Zürich,2\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, name="m.csv"):
+        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        return read_model(tmp_path / name)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", " "),
+        CLEAN.replace(",", " , "),
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("source,target,coupling", " Source ,TARGET, Weight"),
+        CLEAN.replace("\n", "\n\n,,\n"),
+        "Couplings, measured twice\n\n" + CLEAN,
+        "sep=,\n" + CLEAN.replace("0.5", '"0.5"').replace("-", "\N{MINUS SIGN}"),
+        "".join(f"{index or ''},{line}\n" for index, line in enumerate(CLEAN.splitlines())),
+        CLEAN.replace("\n", ",\n"),
+    ],
+)
+def test_tables_as_people_save_them(read, text):
+    model = read(text, "M.CSV")
+    assert model.labels == ("01", "1", "NA", "=A1", "Zürich")
+    assert [array.tolist() for array in model.arrays] == [
+        [[0, 1], [1, 2], [3, 4]],
+        [0.5, -1.25, 2],
+        [0, 0, 0.125, 0, 0],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (CLEAN + "1,01,0.5", r"pair \('01', '1'\) is listed twice, on line 2 and line 6"),
+        (CLEAN + "NA,NA,1", "field of 'NA' is listed twice"),
+        (CLEAN + "a,b,0,5", "line 6 has 4 cells"),
+        (CLEAN + "a,b", "line 6: coupling is empty"),
+        (CLEAN + ",b,1", "line 6: source is empty"),
+        (CLEAN + "a,b,nan", "line 6: coupling must be a finite number"),
+        (CLEAN + "a,b,strong", "not 'strong'"),
+        ('source,target,coupling\na,b,"1,234"', "decimals or thousands"),
+        ("source;target;coupling\na;b;1.234\nb;c;0,5", "decimals or thousands"),
+        ("source,target,coupling,Coupling\na,b,1,2", "two columns"),
+        ("source,target,coupling\n", "no rows"),
+        ("a,b,1", "no header line"),
+        (CLEAN.encode("latin-1"), "not UTF-8"),
+    ],
+)
+def test_refusals_name_the_cause(read, text, cause):
+    with pytest.raises(BpfixError, match=cause):
+        read(text)
+
+
+def test_parquet_from_networkx_and_pandas(tmp_path):
+    nx.to_pandas_edgelist(nx.Graph([(7, 3, {"weight": 0.1})])).to_parquet(tmp_path / "m.parquet")
+    model = read_model(tmp_path / "m.parquet")
+    assert (model.labels, model.couplings.tolist()) == (("7", "3"), [0.1])
+
+
+def test_formulas_are_written_as_text(tmp_path):
+    write_model(IsingModel([], [], [0] * 5, ["=A1", "+x", "@y", "-z", "-1"]), tmp_path / "m.csv")
+    assert pd.read_csv(tmp_path / "m.csv")["source"].tolist() == ["'=A1", "'+x", "'@y", "'-z", "-1"]
+
+
+def test_a_graph_needs_no_couplings(tmp_path):
+    (tmp_path / "roads.csv").write_text("source,target\na,b\nb,a\nb,c\nd,d")
+    graph = read_graph(tmp_path / "roads.csv")
+    assert (graph.name, graph.n_nodes, graph.edges.tolist()) == ("roads", 4, [[0, 1], [1, 2]])

@@ -1,0 +1,129 @@
+import itertools
+from math import log
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+from bpfix import BpfixError, infer, read_evidence, read_model
+
+T = "4 1 2 3 4"
+PAIR = f"MARKOV 2 2 2 1 2 0 1 {T}"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, evidence=None):
+        (tmp_path / "m.uai").write_bytes(text.encode())
+        (tmp_path / "m.evid").write_text(evidence or "0")
+        return read_model(tmp_path / "m.uai", tmp_path / "m.evid")
+
+    return read
+
+
+@pytest.mark.parametrize("method", ["exact", "bp"])
+@pytest.mark.parametrize(
+    ("text", "evidence", "z", "marginals"),
+    [
+        (f"MARKOV 2 2 2 1 2 1 0 {T}", None, 10, [0.6, 0.7]),
+        (f"MARKOV 2 2 2 2 2 0 1 2 0 1 {T} {T}", None, 30, [5 / 6, 2 / 3]),
+        (f"MARKOV 4 2 2 2 2 2 2 0 1 1 2 {T} 2 1 3", None, 80, [0.7, 0.6, 0.75, 0.5]),
+        (PAIR, "1 0 1", 7, [1, 4 / 7]),
+        (PAIR, "1\n1 0 1", 7, [1, 4 / 7]),
+        (PAIR, "2 0 1 1 0", 3, [1, 0]),
+        (PAIR, "0\n2 0", 10, [0.7, 0.6]),
+        (PAIR, "1 0", 10, [0.7, 0.6]),
+        (f"MARKOV 2 2 2 2 2 0 1 1 0 {T} 2 1 0", None, 3, [0, 2 / 3]),
+        ("MARKOV 2 2 2 1 2 0 1 4 0 0 3 4", None, 7, [1, 4 / 7]),
+        ("MARKOV 2 2 2 1 2 0 1 4 0 0 0 4", None, 4, [1, 1]),
+        ("MARKOV 2 2 2 1 2 0 1 4 10 20 30 40", None, 100, [0.7, 0.6]),
+        ("MARKOV 2 1 2 2 2 0 1 1 0 2 1 3 1 2", None, 8, [0, 0.75]),
+        ("MARKOV 1 2 1 0 1 5", None, 10, [0.5]),
+        ("MARKOV 1 2 0", None, 2, [0.5]),
+        (
+            "\ufeffc a comment\r\nbayes\r\n2\r\n2\t2 # more\r\n1\r\n2\t0\t1\r\n\r\n4\r\n1e0 +2 .3E+1 4.",
+            None,
+            10,
+            [0.7, 0.6],
+        ),
+    ],
+)
+def test_small_cases(read, text, evidence, z, marginals, method):
+    answer = infer(read(text, evidence), method)
+    assert answer.log_z == pytest.approx(log(z), abs=1e-10)
+    assert_allclose(answer.marginals, marginals, rtol=1e-10)
+
+
+@pytest.mark.parametrize("method", ["exact", "bp"])
+def test_a_chain_of_1000_spins(read, method):
+    scopes = " ".join(f"2 {i} {i + 1}" for i in range(999))
+    text = f"MARKOV 1000 {'2 ' * 1000} 999 {scopes} " + f"4 {np.e} {1 / np.e} {1 / np.e} {np.e} " * 999
+    assert infer(read(text), method).log_z == pytest.approx(1126.494230, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("text", "evidence", "cause"),
+    [
+        ("MARKOV 1 2 1 1 0 2 1 0", "1 0 1", "probability zero"),
+        ("MARKOV 1 2 2 1 0 1 0 2 1 0 2 0 1", None, "every state of variable 0"),
+        ("MARKOV 2 2 2 1 2 0 1 4 1 0 0 1", None, "factor 0 .* has a zero"),
+        ("MARKOV 1 2 1 1 0 2 0 0", None, "factor 0 is zero everywhere"),
+        ("MARKOV 2 2 3 0", None, "variable 1 has 3 states"),
+        ("MARKOV 3 2 2 2 1 3 0 1 2 8 1 1 1 1 1 1 1 1", None, "factor 0 has 3 variables"),
+        ("MARKOV 2 2 2 1 2 0 1 4 1 -2 3 4", None, "factor 0 has the entry -2"),
+        ("MARKOV 2 2 2 1 2 0 1 4 1 nan 3 4", None, "factor 0 has the entry nan"),
+        ("MARKOV 2 2 2 1 2 0 1 4 1 2 3", None, "ends before the table of factor 0"),
+        ("MARKOV 2 2 2 1 2 0 1 3 1 2 3", None, "table of factor 0 should start with its size, 4"),
+        ("MARKOV 2 2 2 1 2 0", None, "within the scope of factor 0"),
+        (f"MARKOV 2 2 2 1 2 0 2 {T}", None, "factor 0 names variable 2"),
+        (f"MARKOV 2 2 2 1 2 1 1 {T}", None, "variable 1 twice"),
+        (PAIR + " 5", None, "more numbers follow"),
+        ("MARKOV\n2\n2 2\n1\n2 0 1\n4 1,5 2 3 4", None, "line 6: '1,5' is not a number"),
+        ("MARKOV 99999999999999 2", None, "declares 99999999999999 variables"),
+        ("MARKOV 1 2 99999999999999", None, "declares 99999999999999 factors"),
+        ("2 2 2", None, "starts with MARKOV"),
+        (" ", None, "empty"),
+        (PAIR, "1 2 0", "variable 2, which is not in the model"),
+        (PAIR, "1 0 2", "state 2"),
+        (PAIR, "2 0 1 0 0", "both states"),
+        (PAIR, "2 0 1", "2 tokens follow the count 2"),
+    ],
+)
+def test_refusals_name_the_cause(read, text, evidence, cause):
+    with pytest.raises(BpfixError, match=cause):
+        read(text, evidence)
+
+
+@given(
+    st.lists(
+        st.permutations(range(4)).map(lambda p: p[:2]) | st.lists(st.integers(0, 3), max_size=1), max_size=8
+    ),
+    st.integers(0, 99),
+)
+def test_the_model_is_the_product_of_the_tables(read, scopes, seed):
+    tables = [
+        np.random.default_rng([seed, k]).uniform(0.1, 5, (2,) * len(scope)) for k, scope in enumerate(scopes)
+    ]
+    parts = [[len(scope), *scope] for scope in scopes] + [[table.size, *table.flat] for table in tables]
+    answer = infer(
+        read(f"MARKOV 4 2 2 2 2 {len(scopes)} " + " ".join(str(token) for part in parts for token in part))
+    )
+    states = np.array(list(itertools.product([0, 1], repeat=4)))
+    weights = np.array(
+        [np.prod([t[tuple(x[s])] for s, t in zip(scopes, tables, strict=True)]) for x in states]
+    )
+    assert_allclose(
+        [*answer.marginals, answer.log_z],
+        [*(weights @ states / weights.sum()), log(weights.sum())],
+        atol=1e-12,
+    )
+
+
+def test_evidence_for_an_edge_table_names_labels(tmp_path):
+    (tmp_path / "e").write_text("1 1 1")
+    assert read_evidence(tmp_path / "e") == {1: 1}
+    for labels, observed in (("1,2", "1"), ("a,b", "b")):
+        (tmp_path / "m.csv").write_text(f"source,target,coupling\n{labels},1")
+        assert read_evidence(tmp_path / "e", read_model(tmp_path / "m.csv")) == {observed: 1}

@@ -1,0 +1,92 @@
+"""Naive references, which share no code with bpfix, and generators of models."""
+
+import itertools
+import json
+from pathlib import Path
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import strategies as st
+from scipy.special import logsumexp
+
+from bpfix import IsingModel, graphs
+
+ROOT = Path(__file__).parents[1]
+DATA = ROOT / "tests" / "data"
+SPINS = np.array([-1.0, 1.0])
+TINY = ["experiment=smoke", "graph.n=5", "n_models=3", "sweep.coupling_max=[0.5,2]", "parallel.n_jobs=1"]
+each_libdai_case = pytest.mark.parametrize(
+    "case", json.loads((DATA / "libdai.json").read_text()), ids=lambda case: case["name"]
+)
+
+
+def libdai_model(case):
+    return IsingModel(case["edges"], case["J"], case["theta"])
+
+
+def complete(n, coupling_class="general", coupling_max=1.0, field_max=0.5, seed=0):
+    return graphs.random_model(graphs.complete(n), coupling_class, coupling_max, field_max, seed)
+
+
+def enumerate_states(model, evidence=None):
+    """Marginals, log Z and edge marginals, by summing over all states."""
+    x = np.array(list(itertools.product(SPINS, repeat=model.n_nodes)))
+    for node, spin in (evidence or {}).items():
+        x = x[x[:, node] == spin]
+    energy = x @ model.fields + x[:, model.edges].prod(axis=2) @ model.couplings
+    p = np.exp(energy - logsumexp(energy))
+    pairs = [[[p @ ((x[:, i] == a) & (x[:, j] == b)) for b in SPINS] for a in SPINS] for i, j in model.edges]
+    return p @ (x > 0), logsumexp(energy) + model.constant, np.reshape(pairs, (-1, 2, 2))
+
+
+def textbook_bp(model, sweeps, schedule, damping=0.0):
+    """Eq. 3 and 4 with a normalised vector per message, from uniform messages."""
+    forward = [
+        (i, j, coupling) for (i, j), coupling in zip(model.edges.tolist(), model.couplings, strict=True)
+    ]
+    order = forward + [(j, i, coupling) for i, j, coupling in reversed(forward)]
+    messages = {(i, j): np.full(2, 0.5) for i, j, _ in order}
+
+    def belief(node, source, without=None):
+        incoming = [message for (k, i), message in source.items() if i == node and k != without]
+        return np.prod([np.exp(model.fields[node] * SPINS), *incoming], axis=0)
+
+    for _ in range(sweeps):
+        source = dict(messages) if schedule == "parallel" else messages
+        for i, j, coupling in order:
+            new = belief(i, source, without=j) @ np.exp(coupling * np.outer(SPINS, SPINS))
+            messages[i, j] = damping * messages[i, j] + (1 - damping) * new / new.sum()
+    return np.array([belief(i, messages)[1] / belief(i, messages).sum() for i in range(model.n_nodes)])
+
+
+def as_graph(model):
+    graph = nx.empty_graph(model.n_nodes)
+    graph.add_edges_from(model.edges.tolist())
+    return graph
+
+
+def l1_error(marginals, truth):
+    return 2 * np.abs(marginals - truth).mean()
+
+
+def assert_same_tables(first, second):
+    for name in ("models.parquet", "summary.parquet"):
+        pd.testing.assert_frame_equal(
+            *(pd.read_parquet(Path(f) / name) for f in (first, second)), check_exact=True
+        )
+
+
+@st.composite
+def models(draw, max_nodes=7, strength=3.0, forest=False):
+    """Any graph (none or all of the edges, disconnected, either direction), with zeros and ties."""
+    n = draw(st.integers(1, max_nodes))
+    if forest:
+        pairs = [(draw(st.integers(0, node - 1)), node) for node in range(1, n) if draw(st.integers(0, 5))]
+    else:
+        pairs = [pair for pair in itertools.combinations(range(n), 2) if draw(st.integers(0, 3))]
+    edges = [pair[::-1] if draw(st.booleans()) else pair for pair in draw(st.permutations(pairs))]
+    number = st.floats(-strength, strength, allow_subnormal=False) | st.sampled_from([0, 1, -1, strength])
+    couplings, fields = (draw(st.lists(number, min_size=size, max_size=size)) for size in (len(edges), n))
+    return IsingModel(edges, couplings, fields)

@@ -1,0 +1,82 @@
+import ast
+import re
+import runpy
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support import DATA, ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+LAYERS = [
+    {"errors"},
+    {"files", "model", "kernels"},
+    {"graphs", "results"},
+    {"bethe"},
+    {"inference"},
+    {"pruning"},
+    {"methods"},
+    {"formats", "figures"},
+    {"experiments"},
+    {"cli"},
+]
+
+
+def python_examples(page):
+    return re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if python_examples(page)], ids=lambda page: page.name
+)
+def test_the_examples_in_the_docs_run(page, cli):
+    shutil.copytree(ROOT / "examples", "examples")
+    assert cli("run", "experiment=smoke", "parallel.n_jobs=1")[0] == 0
+    exec("\n".join(python_examples(page)), {})
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_links_in_the_docs_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_imports_run_one_way():
+    level = {name: index for index, layer in enumerate(LAYERS) for name in layer}
+    for path in (ROOT / "bpfix").rglob("*.py"):
+        home = path.relative_to(ROOT / "bpfix").parts[0].removesuffix(".py")
+        nodes = list(ast.walk(ast.parse(path.read_text("utf-8")))) if home in level else []
+        names = [
+            f"{node.module}.{alias.name}"
+            for node in nodes
+            if isinstance(node, ast.ImportFrom)
+            for alias in node.names
+        ]
+        names += [f"{alias.name}." for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+        for package, module, *_ in (name.split(".") for name in names):
+            assert package != "bpfix" or module in (home, "") or level[module] < level[home], (
+                f"{path} imports {module}"
+            )
+            assert package not in ("hydra", "joblib") or home == "experiments", path
+
+
+def test_the_restyling_script(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["restyle", str(DATA / "format1"), str(tmp_path)])
+    runpy.run_path(str(ROOT / "scripts" / "restyle_example.py"))
+    assert len(list(tmp_path.iterdir())) == 4
+
+
+def test_make_clean_keeps_what_was_computed(tmp_path):
+    kept = [Path("results/x/models.parquet"), Path("figures/x/a.png"), Path("cache/key/0-1.parquet")]
+    for path in [
+        *kept,
+        Path(".venv/installed"),
+        *(Path(f, "x") for f in ("bpfix", "conf", "scripts", "tests")),
+    ]:
+        (tmp_path / path).parent.mkdir(parents=True)
+        (tmp_path / path).touch()
+    subprocess.run(["make", "-f", ROOT / "Makefile", "clean"], cwd=tmp_path, check=True, capture_output=True)
+    assert all((tmp_path / path).exists() for path in kept)
+    assert not (tmp_path / ".venv").exists()
