@@ -12,9 +12,7 @@ folder = sys.argv[1] if len(sys.argv) > 1 else "results/paper"
 out = sys.argv[2] if len(sys.argv) > 2 else "figures/restyled"
 rows = load_results(folder).summary.query("coupling_class == 'attractive'")
 
-with figures.style(
-    {"font.family": "STIXGeneral", "mathtext.fontset": "stix", "axes.grid": True, "grid.alpha": 0.3}
-):
+with figures.style({"font.family": "STIXGeneral", "mathtext.fontset": "stix", "font.size": 11}):
     heatmaps = figures.edge_removal.heatmaps(rows, cmap="magma")
     curves = figures.edge_removal.curves(rows)
     curves.suptitle("Spanning trees beat BP once the couplings are strong")

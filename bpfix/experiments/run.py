@@ -139,8 +139,10 @@ class Run:
 def _progress(total: int, name: str) -> tqdm:
     """A live bar on a terminal; in a log, a line every ten seconds."""
     live = sys.stderr.isatty()
-    timing: dict[str, Any] = {"leave": False} if live else {"mininterval": 10, "delay": 10, "ncols": 80}
-    return tqdm(total=total, desc=name, unit=" models", smoothing=0, **timing)
+    timing: dict[str, Any] = (
+        {"leave": False, "smoothing": 0.03} if live else {"mininterval": 10, "delay": 10, "ncols": 80}
+    )
+    return tqdm(total=total, desc=name, unit=" models", **timing)
 
 
 def _labelled(table: pa.Table, labels: dict[str, Any]) -> pa.Table:

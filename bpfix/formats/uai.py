@@ -49,10 +49,8 @@ def _to_model(factors: Factors, labels: list[str] | None) -> IsingModel:
     pairs = np.flatnonzero((first >= 0) & (second >= 0))
     edges, couplings = _merge(first[pairs], second[pairs], ((a + d) - (b + c))[pairs] / 4, n_nodes)
     model = IsingModel(edges, couplings, fields[:-1], labels, float(tables.sum() / 4))
-    clamps = {
-        model.labels[node]: 1 if forbidden[node, 0] else -1
-        for node in np.flatnonzero(forbidden.any(axis=1)).tolist()
-    }
+    clamped = np.flatnonzero(forbidden.any(axis=1)).tolist()
+    clamps = {model.labels[node]: 1 if forbidden[node, 0] else -1 for node in clamped}
     return model.condition(clamps) if clamps else model
 
 
@@ -78,9 +76,8 @@ def _merge(first: Ints, second: Ints, couplings: Floats, n_nodes: int) -> tuple[
     keys = np.minimum(first, second) * n_nodes + np.maximum(first, second)
     _, earliest, pair = np.unique(keys, return_index=True, return_inverse=True)
     order = np.argsort(earliest)
-    return np.column_stack([first, second])[earliest[order]], np.bincount(pair, couplings)[order].astype(
-        float
-    )
+    totals = np.bincount(pair, couplings).astype(float)
+    return np.column_stack([first, second])[earliest[order]], totals[order]
 
 
 def write(model: IsingModel, path: Path) -> None:

@@ -118,7 +118,8 @@ def _tables(tokens: Floats, binary: np.ndarray) -> Floats:
     declared = tokens[starts[starts <= len(tokens)] - 1]
     for factor in np.flatnonzero(declared != sizes[: len(declared)]):
         raise BpfixError(
-            f"the table of factor {factor} should start with its size, {sizes[factor]}, not {declared[factor]:g}"
+            f"the table of factor {factor} should start with its size, {sizes[factor]}, "
+            f"not {declared[factor]:g}"
             + (f" (or factor {factor - 1} has too few or too many entries)" if factor else "")
         )
     for factor in np.flatnonzero(ends > len(tokens)):

@@ -42,9 +42,8 @@ class NewtonSolver:
         self.matrix.data = np.append(-counts * by_sender, diagonal)[self.entry_order]
         shift = self._solve(model.sum_at_nodes((counts * own)[:, ::-1]), diagonal)[model.edges]
         move = own + by_sender * shift + by_receiver * shift[:, ::-1]
-        return (
-            move if np.abs(move).max() < 100 * self.radius else np.zeros_like(move)
-        )  # the solver broke down
+        broke_down = not np.abs(move).max() < 100 * self.radius
+        return np.zeros_like(move) if broke_down else move
 
     def _solve(self, target: Floats, diagonal: Floats) -> Floats:
         if not self.factorise:

@@ -1,6 +1,6 @@
 """One batch of BP runs: start the messages, sweep, and retire each run when it converges."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -142,7 +142,9 @@ def run_batch(
         stream = derive(schedule_key, sweep) if settings.schedule == RANDOM else np.uint64(0)
 
         # Watching the changes is slow. Once every run has moved by `tol`, none can converge in this sweep.
-        done, n_steps, watch = np.int64(0), n_messages // 2 if parallel else n_messages, np.bool_(True)
+        done: Any = np.int64(0)
+        watch: Any = np.bool_(True)  # Numba would compile the updates once more for each literal
+        n_steps = n_messages // 2 if parallel else n_messages
         while done < n_steps and (watch or inertia):
             span = (done, min(2 * done + 1, n_steps) if watch and not last else n_steps)
             if parallel:
@@ -154,7 +156,8 @@ def run_batch(
             done = span[1]
             watch = watch and _count_still(extremes, n_lanes, highest, lowest) > 0
         # The rest has constant arguments, so it compiles to a loop without branches.
-        span, never = (done, n_steps), np.bool_(False)
+        never: Any = np.bool_(False)
+        span = done, n_steps
         if parallel:
             update_at_once(one, state, wiring, n_lanes, span, next_nodes, 0.0, packed_extremes, never)
         else:

@@ -56,9 +56,7 @@ def pgmax_runs(model: IsingModel) -> Callable[[], Floats]:
 
 
 def batched_bp() -> None:
-    model = graphs.random_model(
-        graphs.complete(10), "general", 0.4, 0.5, seed=1
-    )  # one fixed point, to agree on
+    model = graphs.random_model(graphs.complete(10), "general", 0.4, 0.5)  # it has one fixed point
     theirs = pgmax_runs(model)
     for schedule in ("parallel", "random"):
 
