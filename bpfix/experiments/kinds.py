@@ -57,7 +57,7 @@ def compare_methods(model: IsingModel, methods: Sequence[str], settings: Setting
             "l1_error": errors.mean(),
             "log_z_error": np.abs(result.log_z - truth.log_z).mean(),
             "converged": np.mean(result.converged),
-            "seconds": seconds / np.size(result.log_z),
+            "seconds": seconds,
             "node_errors": errors,
         }
         measured.append({name: np.array([value]) for name, value in row.items()})

@@ -56,11 +56,13 @@ def against_time(summary: pd.DataFrame) -> Figure:
     for panel, (graph, rows) in zip(axes.flat, graphs, strict=True):
         for method, part in rows.groupby("method", sort=False):
             point = 1000 * part["seconds"].mean(), max(part["l1_error"].mean(), _FLOOR)
-            (legend[method],) = panel.plot(*point, **_look(summary, method), linestyle="", markersize=7)
+            (legend[method],) = panel.plot(
+                *point, **_look(summary, method), linestyle="", markersize=7, mfc="none"
+            )
         panel.set(xscale="log", yscale="log")
         panel.minorticks_off()
         panel.set_title(graph, parse_math=False)
-    labels = "milliseconds per model (BP: per run)", canvas.ERROR_LABEL
+    labels = "milliseconds per model (all runs of BP)", canvas.ERROR_LABEL
     return canvas.finish(figure, axes, "Error against time", labels, list(legend.values()))
 
 

@@ -22,7 +22,7 @@ from bpfix.kernels.packs import (
     is_logarithmic,
     width_of,
 )
-from bpfix.kernels.random import derive, uniform
+from bpfix.kernels.random import derive, shuffle, uniform
 
 RANDOM, FIXED, PARALLEL = range(3)
 ITERATIONS, RESIDUAL, LOG_Z, CONVERGED = range(4)
@@ -139,7 +139,8 @@ def run_batch(
             reset_nodes(one, next_nodes, wiring, n_lanes)
         for lane in range(columns):
             extremes[RISE, lane] = extremes[FALL, lane] = unchanged
-        stream = derive(schedule_key, sweep) if settings.schedule == RANDOM else np.uint64(0)
+        if settings.schedule == RANDOM:
+            shuffle(derive(schedule_key, sweep), order)
 
         # Watching the changes is slow. Once every run has moved by `tol`, none can converge in this sweep.
         done: Any = np.int64(0)
@@ -150,9 +151,7 @@ def run_batch(
             if parallel:
                 update_at_once(one, state, wiring, n_lanes, span, next_nodes, inertia, packed_extremes, watch)
             else:
-                stream = update_in_turn(
-                    one, state, wiring, n_lanes, span, order, stream, inertia, packed_extremes, watch
-                )
+                update_in_turn(one, state, wiring, n_lanes, span, order, inertia, packed_extremes, watch)
             done = span[1]
             watch = watch and _count_still(extremes, n_lanes, highest, lowest) > 0
         # The rest has constant arguments, so it compiles to a loop without branches.
@@ -161,7 +160,7 @@ def run_batch(
         if parallel:
             update_at_once(one, state, wiring, n_lanes, span, next_nodes, 0.0, packed_extremes, never)
         else:
-            update_in_turn(one, state, wiring, n_lanes, span, order, stream, 0.0, packed_extremes, never)
+            update_in_turn(one, state, wiring, n_lanes, span, order, 0.0, packed_extremes, never)
         for node in range(len(next_nodes)):
             for pack in range(state.shape[1]):
                 state[n_messages + node, pack] = next_nodes[node, pack]

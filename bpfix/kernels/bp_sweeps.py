@@ -12,7 +12,6 @@ from bpfix.kernels.jit import leaf
 from bpfix.kernels.lanes import constant
 from bpfix.kernels.messages import damp, transmit
 from bpfix.kernels.packs import Array, Pack, splat, width_of
-from bpfix.kernels.random import draw_below
 
 RISE, FALL = 0, 1
 
@@ -63,23 +62,14 @@ def update_in_turn(
     n_lanes: int,
     steps: tuple[int, int],
     order: Array,
-    stream: np.uint64,
     inertia: float,
     extremes: Array,
     watch: bool,
-) -> np.uint64:
-    """Update the messages order[steps], each seeing the ones before it.
-
-    A non-zero random stream shuffles `order` on the way (Fisher-Yates), so that this integer work hides
-    behind the divisions. Returns the advanced stream.
-    """
+) -> None:
+    """Update the messages order[steps], each seeing the ones before it."""
     n_packs, drag = _live_packs(one, n_lanes), constant(one, inertia)
     for step in range(np.uint64(steps[0]), np.uint64(steps[1])):
         message = order[step]
-        if stream:
-            stream, ahead = draw_below(stream, np.uint64(len(order)) - step)
-            message, order[step + ahead] = order[step + ahead], message
-            order[step] = message
         up, down, target = wiring.favours_plus[message], wiring.favours_minus[message], wiring.target[message]
         penalty = splat(one, wiring.penalty[message >> np.uint32(1)])
         for pack in range(n_packs):
@@ -93,7 +83,6 @@ def update_in_turn(
                 change = plus / (minus * old)
             state[message, pack] = old * change
             state[target, pack] *= change
-    return stream
 
 
 @leaf

@@ -17,10 +17,12 @@ def derive(key: Any, index: Any) -> np.uint64:
 
 
 @leaf
-def draw_below(stream: Any, bound: Any) -> tuple[np.uint64, np.uint64]:
-    """Step a stream that `derive` began (Knuth's LCG); return it and an integer in [0, bound < 2³²)."""
-    stream = stream * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-    return stream, ((stream >> np.uint64(32)) * np.uint64(bound)) >> np.uint64(32)
+def shuffle(key: Any, items: Any) -> None:
+    """Fisher-Yates, on the high bits of Knuth's linear congruential generator."""
+    for step in range(np.uint64(1), np.uint64(len(items))):
+        key = key * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+        pick = ((key >> np.uint64(32)) * (step + np.uint64(1))) >> np.uint64(32)
+        items[step], items[pick] = items[pick], items[step]
 
 
 @leaf
