@@ -17,9 +17,9 @@ from bpfix.errors import BpfixError
 from bpfix.files import StrPath, writing
 
 STYLE = Path(__file__).with_name("bpfix.mplstyle")
-J_HAT = r"$\hat{J}$"
+J_HAT, L1 = r"$\hat{J}$", r"$\ell_1$"
 COUPLING_LABEL = f"coupling strength {J_HAT}"
-ERROR_LABEL = "ℓ₁ error of the marginals"
+ERROR_LABEL = f"{L1} error of the marginals"
 LOG_Z_LABEL = "error of log Z"
 # Okabe and Ito's colours, which readers with any colour vision can tell apart.
 BLUE = "#0072B2"

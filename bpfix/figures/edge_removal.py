@@ -51,7 +51,7 @@ def heatmaps(rows: pd.DataFrame, column: str = "l1_error", cmap: str = "viridis"
             markersize=2.5,
             linewidth=1,
             path_effects=[withStroke(linewidth=2.2, foreground="black")],
-            label="removal count with the lowest ℓ₁ error",
+            label=f"removal count with the lowest {canvas.L1} error",
         )
         panel.set_title(f"({letter}) {_name(criterion)}, {canvas.field_label(field)}")
         panel.yaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))

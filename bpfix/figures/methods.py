@@ -20,7 +20,7 @@ _LOOKS = {
     "prune": ("automatic pruning", canvas.PINK, "D"),
     "repair": ("repair", canvas.BLACK, "*"),
 }
-_LABELS = {"l1_error": "ℓ₁ error", "log_z_error": canvas.LOG_Z_LABEL}
+_LABELS = {"l1_error": f"{canvas.L1} error", "log_z_error": canvas.LOG_Z_LABEL}
 _FLOOR = 1e-5  # smaller errors are off the logarithmic axes
 _GRID = re.compile(r"grid(\d+)x(\d+)")
 
@@ -95,7 +95,7 @@ def node_maps(rows: pd.DataFrame, shape: tuple[int, int]) -> Figure:
             panel.set_title(f"{coupling_class}, {canvas.J_HAT} = {coupling:g}")
         if (coupling_class, coupling) == settings[0]:
             panel.set_ylabel(_look(rows, method)["label"])
-    canvas.add_colour_bar(figure, axes, image, "ℓ₁ error of a node's belief")
+    canvas.add_colour_bar(figure, axes, image, f"{canvas.L1} error of a node's belief")
     figure.suptitle(
         f"Error of each node of {rows['graph'].iloc[0]}, over all fields", y=1 - 0.1 / figure.get_figheight()
     )
