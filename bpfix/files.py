@@ -1,14 +1,14 @@
 """Reading text, and writing files so that no reader ever sees half of one."""
 
+import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from os import PathLike
 from pathlib import Path
 
 from bpfix.errors import BpfixError
 
-StrPath = str | PathLike[str]
+StrPath = str | os.PathLike[str]
 LARGEST_FILE = 10**9  # bytes; a UAI file of a million variables has about a tenth of this
 
 
@@ -41,7 +41,8 @@ def writing(path: StrPath) -> Iterator[Path]:
         finally:
             temporary.unlink(missing_ok=True)
     except OSError as error:
-        raise OSError(error.errno, f"cannot write: {error.strerror or error}", str(path)) from None
+        cause = os.strerror(error.errno) if error.errno else error
+        raise OSError(error.errno, f"cannot write: {cause}", str(path)) from None
 
 
 def write_text(path: StrPath, text: str) -> None:

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bpfix.errors import BpfixError
+from bpfix.errors import BpfixError, require_choice
 from bpfix.files import StrPath, reading
 from bpfix.formats.table import read_table
+from bpfix.graphs import COUPLING_CLASSES
 
 # The values plotted in Fig. 2 and 4 of Leisenberger, Pernkopf and Knoll (UAI 2022, PMLR 180:1085-1095).
 PUBLISHED_CURVES = Path(__file__).with_name("published_curves.csv")
@@ -27,6 +28,8 @@ def read_reference(path: StrPath = PUBLISHED_CURVES) -> pd.DataFrame:
         )
         if reference.empty:
             raise BpfixError("the table has no rows")
+        for row, name in enumerate(reference["coupling_class"]):
+            require_choice(f"{table.where(row)}: coupling_class", name, COUPLING_CLASSES)
         for row in np.flatnonzero(reference.duplicated(_NAMES + _NUMBERS)).tolist():
             raise BpfixError(f"{table.where(row)} repeats an earlier cell")
         return reference[table.numbers("clipped", blank=0) == 0] if "clipped" in table.columns else reference

@@ -37,7 +37,9 @@ def read_evidence(path: StrPath, model: IsingModel | None = None) -> dict[Hashab
 
 
 def _pairs(words: list[str]) -> list[tuple[str, str]]:
-    if not words or words[0] == "0":  # some published files have stray tokens after this
+    if not words:
+        raise BpfixError("the file is empty; a single 0 stands for no evidence")
+    if words[0] == "0":  # some published files have stray tokens after this
         return []
     if len(words) % 2 == 0 and words[0] == "1":
         words = words[1:]

@@ -87,6 +87,7 @@ def test_a_chain_of_1000_spins(read, method):
         (" ", None, "empty"),
         (PAIR, "1 2 0", "variable 2, which is not in the model"),
         (PAIR, "1 0 2", "state 2"),
+        (PAIR, " ", "empty"),
         (PAIR, "2 0 1 0 0", "both states"),
         (PAIR, "2 0 1", "2 tokens follow the count 2"),
     ],
