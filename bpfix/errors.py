@@ -41,3 +41,8 @@ def require_memory(job: str, n_bytes: float) -> None:
         raise BpfixError(
             f"{job} needs {n_bytes / 1e9:,.1f} GB of memory; this machine has {installed / 1e9:.1f} GB"
         )
+
+
+def first_true(mask: Any) -> int | None:
+    """The first offender in a boolean array, for an error message to name."""
+    return int(mask.argmax()) if mask.any() else None

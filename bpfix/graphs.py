@@ -63,7 +63,7 @@ def erdos_renyi(n: int, p: float, seed: int = 0) -> Graph:
     return from_networkx(nx.fast_gnp_random_graph(n, p, seed), f"erdos_renyi{n}p{p:g}s{seed}")
 
 
-def from_networkx(graph: nx.Graph, name: str) -> Graph:
+def from_networkx(graph: nx.Graph, name: str = "graph") -> Graph:
     """The nodes numbered in the graph's order."""
     index = {label: node for node, label in enumerate(graph)}
     return from_pairs(name, len(index), [(index[i], index[j]) for i, j in graph.edges()])
@@ -83,6 +83,8 @@ def random_model(
     seed: int | np.random.Generator = 0,
 ) -> IsingModel:
     """J ~ U[0, Ĵ] ("attractive") or U[-Ĵ, Ĵ] ("general"), and θ ~ U[-field_max, field_max]."""
+    if not isinstance(graph, Graph):
+        raise BpfixError("graph must come from bpfix.graphs; graphs.from_networkx converts a networkx graph")
     require_choice("coupling_class", coupling_class, COUPLING_CLASSES)
     require_number("coupling_max", coupling_max)
     require_number("field_max", field_max)

@@ -7,13 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from bpfix.errors import BpfixError, require_choice, require_count
+from bpfix.errors import require_choice, require_count
 from bpfix.inference.bp import BPOptions, belief_propagation
 from bpfix.inference.convex import convex_bp
-from bpfix.inference.exact import exact, follow_plan
-from bpfix.inference.planning import plan_for
-from bpfix.inference.repair import MOST_CLAMPED, default_budget, repair
-from bpfix.model import Ints, IsingModel
+from bpfix.inference.exact import exact
+from bpfix.inference.planning import WIDEST, plan_for
+from bpfix.inference.repair import (
+    MOST_CLAMPED,
+    RepairResult,
+    by_component,
+    default_budget,
+    repair,
+    repair_connected,
+)
+from bpfix.model import Ints, IsingModel, require_model
 from bpfix.pruning import removed_edges
 from bpfix.results import Result
 
@@ -25,6 +32,7 @@ class Settings:
     seed: int
     bp: Mapping[str, Any]  # arguments of `belief_propagation`
     repair: Mapping[str, Any]  # arguments of `repair`
+    convex: Mapping[str, Any] = field(default_factory=dict)  # arguments of `convex_bp`
     max_width: int | None = None  # for the methods that solve the whole model exactly
 
 
@@ -64,7 +72,7 @@ def _bp(model: IsingModel, settings: Settings) -> Answer:
 
 
 def _convex(model: IsingModel, settings: Settings, preset: str) -> Answer:
-    result = convex_bp(model, preset=preset)
+    result = convex_bp(model, preset=preset, **settings.convex)
     return _answer(
         result, f"{preset} counting numbers, {result.iterations} sweeps, residual {result.residual:.1e}"
     )
@@ -80,7 +88,10 @@ def _prune(model: IsingModel, settings: Settings, criterion: str, n_removed: Any
 
 
 def _repair(model: IsingModel, settings: Settings) -> Answer:
-    result = repair(model, seed=settings.seed, **settings.repair)
+    return _described(model, repair(model, seed=settings.seed, **settings.repair))
+
+
+def _described(model: IsingModel, result: RepairResult) -> Answer:
     details = (
         f"width {result.width}, {len(result.clamped)} nodes clamped, {len(result.removed_edges)} of "
         f"{model.n_edges} edges compensated, {result.effective_samples:.0f} effective samples"
@@ -119,45 +130,42 @@ def infer(
             others. Any name in `METHODS` forces that method.
         max_width: no method solves anything wider than this exactly.
         max_clamped: the most nodes that `repair` conditions on.
-        evidence: observed spins, as in `IsingModel.condition`. `removed_edges` then indexes that model.
-        max_iter, tol, damping: as in `belief_propagation`, for the methods that call it.
+        evidence: observed spins, as in `IsingModel.condition`.
+        max_iter, tol: for the methods that run BP or convex BP.
+        damping: for those that run BP.
     """
-    if not isinstance(model, IsingModel):
-        raise BpfixError(
-            f"infer takes an IsingModel, not a {type(model).__name__}; read files with read_model"
-        )
+    require_model(model)
     require_choice("method", method, ["auto", *METHODS])
     require_count("max_width", max_width or 0)
     require_count("max_clamped", max_clamped or 0, most=MOST_CLAMPED)
     require_count("seed", seed)
-    bp: dict[str, Any] = {"max_iter": max_iter, "tol": tol, "damping": damping}
-    BPOptions(**bp)
-    model = model.condition(evidence) if evidence else model
-    settings = Settings(seed, bp, {"max_width": max_width, "max_clamped": max_clamped}, max_width)
-    result = _auto(model, settings) if method == "auto" else METHODS[method](model, settings)
+    BPOptions(max_iter=max_iter, tol=tol, damping=damping)
+    stop, budget = {"max_iter": max_iter, "tol": tol}, {"max_width": max_width, "max_clamped": max_clamped}
+    settings = Settings(seed, stop | {"damping": damping}, budget, stop, max_width)
+    given = model if evidence is None else model.condition(evidence)
+    result = _auto(given, settings) if method == "auto" else METHODS[method](given, settings)
     answer = result if isinstance(result, Answer) else _answer(result, "")
-    return replace(answer, method=answer.method or method, labels=model.labels)
+    observed = given.observed != 0
+    return replace(
+        answer,
+        log_z=float(answer.log_z),
+        converged=bool(answer.converged),
+        method=answer.method or method,
+        details=answer.details
+        + (f"; {observed.sum()} of {model.n_nodes} nodes observed" if observed.any() else ""),
+        removed_edges=np.flatnonzero(~observed[model.edges].any(axis=1))[answer.removed_edges],
+        labels=model.labels,
+    )
 
 
 def _auto(model: IsingModel, settings: Settings) -> Answer:
     plan = plan_for(model, settings.max_width)
-    narrow = plan.fits(settings.max_width)[plan.component]
-    if narrow.all():
+    fits = plan.fits(settings.max_width)
+    if fits.all():
         return replace(_exact(model, settings), method="exact")
-    marginals, log_z, repaired, removed = np.empty(model.n_nodes), model.constant, [], []
-    for nodes, edges, part in model.split(np.where(narrow, -1, plan.component)):
-        result: Result
-        if narrow[nodes[0]]:
-            result = follow_plan(part, plan.restrict(part, narrow))
-        else:
-            width = default_budget(part)[0]
-            width = width if settings.max_width is None else min(width, settings.max_width)
-            result = _repair(part, replace(settings, repair={**settings.repair, "max_width": width}))
-            repaired.append(result)
-            removed.append(edges[result.removed_edges])
-        marginals[nodes], log_z = result.marginals, log_z + result.log_z
-    details = repaired[0].details if len(repaired) == 1 else f"{len(repaired)} components repaired"
-    if narrow.any():
-        details += f"; the other {narrow.sum()} nodes are exact"
-    converged, is_exact = all(part.converged for part in repaired), all(part.exact for part in repaired)
-    return Answer(marginals, log_z, converged, "repair", is_exact, details, np.concatenate(removed))
+
+    def approximate(part: IsingModel) -> RepairResult:
+        width = min(default_budget(part)[0], WIDEST if settings.max_width is None else settings.max_width)
+        return repair_connected(part, width, settings.repair["max_clamped"], settings.seed)
+
+    return replace(_described(model, by_component(model, plan, fits, approximate)), method="repair")

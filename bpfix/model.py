@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bpfix.errors import BpfixError
+from bpfix.errors import BpfixError, first_true
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -133,6 +133,8 @@ class IsingModel:
 
         Observed nodes stay, without edges. log Z sums over the states that agree with the evidence.
         """
+        if not isinstance(evidence, Mapping):
+            raise BpfixError("evidence must map labels to spins; read_evidence reads it from a file")
         index = {label: node for node, label in enumerate(self.labels)} if evidence else {}
         spins = np.zeros(self.n_nodes)
         for label, spin in evidence.items():
@@ -141,7 +143,7 @@ class IsingModel:
             if spin not in (-1, 1):
                 raise BpfixError(f"the evidence for node {label!r} must be -1 or +1, not {spin!r}")
             spins[index[label]] = spin
-        for node in np.flatnonzero(spins * self.observed < 0).tolist():
+        if (node := first_true(spins * self.observed < 0)) is not None:
             raise BpfixError(
                 f"the evidence has probability zero: node {self.labels[node]!r} cannot be in that state"
             )
@@ -176,6 +178,13 @@ class IsingModel:
         for (i, j), coupling in zip(self.edges.tolist(), self.couplings.tolist(), strict=True):
             graph.add_edge(self.labels[i], self.labels[j], coupling=coupling)
         return graph
+
+
+def require_model(model: object) -> None:
+    if not isinstance(model, IsingModel):
+        raise BpfixError(
+            f"expected an IsingModel, not a {type(model).__name__}; see read_model and from_networkx"
+        )
 
 
 def _members(group: Ints, names: Ints) -> list[Ints]:
@@ -224,10 +233,11 @@ def _simple_edges(pairs: ArrayLike, labels: Sequence[Hashable]) -> Ints:
         raise BpfixError(f"an edge names node {stray}, but the fields define nodes 0 to {n_nodes - 1}")
     edges = given.astype(np.int64, order="C")
     low, high = np.minimum(edges[:, 0], edges[:, 1]), np.maximum(edges[:, 0], edges[:, 1])
-    for node in low[low == high]:
-        raise BpfixError(f"an edge joins node {labels[node]!r} to itself")
+    if (loop := first_true(low == high)) is not None:
+        raise BpfixError(f"an edge joins node {labels[low[loop]]!r} to itself")
     keys = low * n_nodes + high
     keys.sort()
-    for key in keys[1:][keys[1:] == keys[:-1]]:
-        raise BpfixError(f"the edge ({labels[key // n_nodes]!r}, {labels[key % n_nodes]!r}) is listed twice")
+    if (repeat := first_true(keys[1:] == keys[:-1])) is not None:
+        i, j = divmod(keys[repeat], n_nodes)
+        raise BpfixError(f"the edge ({labels[i]!r}, {labels[j]!r}) is listed twice")
     return edges

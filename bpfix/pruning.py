@@ -9,7 +9,7 @@ from bpfix.errors import BpfixError, require_choice, require_count
 from bpfix.inference.exact import exact
 from bpfix.kernels.graph import components, spanning_forest
 from bpfix.kernels.susceptibility import exceeds
-from bpfix.model import Floats, Ints, IsingModel
+from bpfix.model import Floats, Ints, IsingModel, require_model
 
 # A function listed here is a `criterion` in Python and in sweeps. It scores the original model's edges.
 CRITERIA: dict[str, Callable[[IsingModel], Floats]] = {
@@ -24,7 +24,13 @@ def removal_order(model: IsingModel, criterion: str = "bethe_opt") -> Ints:
     The edges that it spares are the maximum spanning forest, so Kruskal's algorithm finds them all at once.
     """
     require_choice("criterion", criterion, CRITERIA)
-    ascending = np.argsort(CRITERIA[criterion](model), kind="stable")
+    require_model(model)
+    scores = CRITERIA[criterion](model)
+    if np.shape(scores) != (model.n_edges,) or np.isnan(scores).any():
+        raise BpfixError(
+            f"the criterion {criterion} must give one number for each of the {model.n_edges} edges"
+        )
+    ascending = np.argsort(scores, kind="stable")
     spared = spanning_forest(model.edges, model.n_nodes, ascending[::-1].copy())[0]
     return ascending[~spared[ascending]]
 
@@ -54,7 +60,8 @@ def prune(
         criterion: "bethe_opt" (|J|) or "chow_liu" (exact mutual information, so the model must be narrow).
         n_removed: a number of edges; "auto" for a stopping rule; or None to go on to a spanning tree.
     """
-    return model.drop_edges(removed_edges(model, criterion, n_removed))
+    removed = removed_edges(model, criterion, n_removed)
+    return model.drop_edges(removed)
 
 
 def _until_plausible(model: IsingModel, order: Ints) -> Ints:

@@ -21,29 +21,31 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", type=Path, metavar="FILE", help="write the answer here, not to standard output")
     add("--plot", type=Path, metavar="FILE", help="draw the marginals on the graph (.png, .pdf or .svg)")
     add("--seed", type=int, help="default: 0")
-    add("--max-iter", type=int, help="the most sweeps of bp and prune (default: 1000)")
+    add("--max-iter", type=int, help="the most sweeps of bp, prune, convex and trw (default: 1000)")
     add("--tol", type=float, help="their tolerance (default: 1e-9)")
-    add("--damping", type=float, help="their damping (default: 0)")
+    add("--damping", type=float, help="the damping of bp and prune (default: 0)")
 
 
 def main(args: argparse.Namespace) -> int:
     from bpfix.files import write_text
-    from bpfix.formats import answers, is_uai, read_model, uai
+    from bpfix.formats import answers, is_uai, read_evidence, read_model, uai
     from bpfix.methods import infer
 
     files = [path.resolve() for path in (args.model, args.evidence, args.out, args.plot) if path]
     if len(set(files)) < len(files):
         raise BpfixError("the model, --evidence, --out and --plot must be different files")
-    model = read_model(args.model, args.evidence)
+    suffix = args.out.suffix.lower().lstrip(".") if args.out else ""
+    if not args.format and suffix in ("tsv", "parquet", "xls", "xlsx"):
+        raise BpfixError(f"--out cannot write .{suffix}; the formats are {', '.join(_FORMATS)}")
+    model = read_model(args.model)
+    evidence = read_evidence(args.evidence, model) if args.evidence else None
     if args.plot:
         from bpfix.figures import marginals, save_as
 
         marginals.require_drawable(model, args.plot)
-    answer = infer(
-        model, **{name: getattr(args, name) for name in _OPTIONS if getattr(args, name) is not None}
-    )
+    options = {name: getattr(args, name) for name in _OPTIONS if getattr(args, name) is not None}
+    answer = infer(model, evidence=evidence, **options)
 
-    suffix = args.out.suffix.lower().lstrip(".") if args.out else ""
     form = args.format or (suffix if suffix in _FORMATS else "table")
     if form == "mar" and is_uai(args.model) and model.observed.any():
         text = answers.as_mar(answer, uai.read_cardinalities(args.model))

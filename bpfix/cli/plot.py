@@ -3,6 +3,9 @@
 import argparse
 from pathlib import Path
 
+from bpfix.errors import BpfixError
+from bpfix.files import write_text
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="DIR", help="a folder that `bpfix run` wrote")
@@ -16,10 +19,14 @@ def main(args: argparse.Namespace) -> int:
     from bpfix.experiments import load_results
     from bpfix.experiments.comparison import read_reference
 
-    summary, folder = load_results(args.folder).summary, args.folder
+    results, folder = load_results(args.folder), args.folder
     beside = folder.parent.name == "results"
     out = args.out or (folder.parent.with_name("figures") / folder.name if beside else folder / "figures")
-    for name, figure in figures.draw_all(summary, read_reference()):
+    owner, run_id = out / ".run_id", results.provenance["run_id"]
+    if args.out and owner.exists() and owner.read_text().strip() != run_id:
+        raise BpfixError(f"{out} holds the figures of a different run; choose another --out")
+    write_text(owner, f"{run_id}\n")
+    for name, figure in figures.draw_all(results.summary, read_reference()):
         figures.save(figure, out / name)
         print(out / f"{name}.pdf", "and .png", flush=True)
     return 0

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bpfix.errors import BpfixError, require_choice
+from bpfix.errors import BpfixError, first_true, require_choice
 from bpfix.files import StrPath, reading
 from bpfix.formats.table import read_table
 from bpfix.graphs import COUPLING_CLASSES
@@ -30,8 +30,8 @@ def read_reference(path: StrPath = PUBLISHED_CURVES) -> pd.DataFrame:
             raise BpfixError("the table has no rows")
         for row, name in enumerate(reference["coupling_class"]):
             require_choice(f"{table.where(row)}: coupling_class", name, COUPLING_CLASSES)
-        for row in np.flatnonzero(reference.duplicated(_NAMES + _NUMBERS)).tolist():
-            raise BpfixError(f"{table.where(row)} repeats an earlier cell")
+        if (repeat := first_true(reference.duplicated(_NAMES + _NUMBERS))) is not None:
+            raise BpfixError(f"{table.where(repeat)} repeats an earlier cell")
         return reference[table.numbers("clipped", blank=0) == 0] if "clipped" in table.columns else reference
 
 

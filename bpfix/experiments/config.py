@@ -18,6 +18,7 @@ from bpfix.experiments.schema import Config
 
 # Hydra's grammar rejects accents, blanks and = in a bare value, and these values are paths.
 _PATH_OVERRIDE = re.compile(r"(\+{0,2}(?:cache_dir|graph\.path|parallel\.address))=([^'\"].*)")
+_IDLE_KEYS = {"edge_removal": ("sweep.method", "repair"), "compare_methods": ("sweep.criterion",)}
 
 
 def expand(overrides: Sequence[str], multirun: bool) -> list[list[str]]:
@@ -47,7 +48,17 @@ def load_config(overrides: Sequence[str] = ()) -> Config:
         for key, value in _leaves(plain):
             with _one_line(key):
                 config = OmegaConf.unsafe_merge(config, value)
-        return cast(Config, OmegaConf.to_object(config))
+        checked = cast(Config, OmegaConf.to_object(config))
+    idle = _IDLE_KEYS.get(checked.kind, ()) + ("graphs",) * bool(checked.graph)
+    for key in (override.lstrip("+").partition("=")[0] for override in overrides):
+        if key.startswith(idle):
+            reason = (
+                "while a graph is chosen (~graph drops it)"
+                if key == "graphs"
+                else f"with kind={checked.kind}"
+            )
+            raise BpfixError(f"{key} has no effect {reason}")
+    return checked
 
 
 def _leaves(plain: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -43,8 +43,9 @@ class Run:
     def identity(self) -> str:
         """Equal for runs that ask for the same tables, wherever and with whatever workers they run."""
         config = self.config
-        cells = [(cell.columns, asdict(cell.settings)) for cell in self.cells]
-        return digest(config.kind, config.n_models, self.variants, cells, self._stored_graphs())
+        cells = [(cell.columns, cell.settings.repair) for cell in self.cells]
+        shared = config.kind, config.n_models, config.seed, asdict(config.bp), self.variants
+        return digest(shared, cells, self._stored_graphs())
 
     @cached_property
     def tasks(self) -> list[Task]:
@@ -103,7 +104,12 @@ class Run:
             self._compute(tasks)
         versions = {name: metadata.version(name) for name in ("numpy", "numba", "scipy", "pyarrow")}
         versions |= {"bpfix": bpfix.__version__, "algorithm": ALGORITHM, "python": platform.python_version()}
-        provenance = {"config": config, "graphs": self._stored_graphs(), "versions": versions}
+        provenance = {
+            "run_id": self.identity,
+            "config": config,
+            "graphs": self._stored_graphs(),
+            "versions": versions,
+        }
         summaries: list[pa.Table] = []
         store.write_table(folder / store.MODELS, self._cell_tables(summaries), provenance)
         store.write_table(folder / store.SUMMARY, [pa.concat_tables(summaries)], provenance)

@@ -1,5 +1,6 @@
 """The typed schema of a run's config. The defaults are in conf/."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -108,7 +109,7 @@ class Config:
         require_choice("kind", self.kind, KINDS)
         require_count("n_models", self.n_models, least=1, most=10**7)
         require_count("seed", self.seed)
-        if not self.name.replace("-", "_").isidentifier():
+        if not re.fullmatch(r"\w[\w-]*", self.name):
             raise BpfixError(f"name must be letters, digits, - and _, not {self.name!r}")
         if self.graph:
             self.graphs = []

@@ -1,5 +1,6 @@
 """From a config to the cells of its sweep, refusing what cannot be computed."""
 
+import inspect
 import itertools
 from dataclasses import asdict
 from typing import Any
@@ -27,13 +28,11 @@ def cells_of(config: Config) -> list[Cell]:
     cells: list[Cell] = []
     for entry in [config.graph] if config.graph else config.graphs:
         arguments = dict(entry)
-        budget = arguments.pop("repair", {}) | {
-            k: v for k, v in asdict(config.repair).items() if v is not None
-        }
+        budget = _budget(arguments.pop("repair", {}), config.repair)
         graph = _build_graph(arguments)
         if any(cell.graph.name == graph.name for cell in cells):
             raise BpfixError(f"graphs lists {graph.name} twice")
-        limits = asdict(Repair(**budget)) if config.kind == "compare_methods" else {}
+        limits = budget if config.kind == "compare_methods" else {}
         settings = Settings(config.seed, asdict(config.bp), limits)
         axes = itertools.product(
             config.sweep.coupling_class, config.sweep.field_max, config.sweep.coupling_max
@@ -60,11 +59,23 @@ def require_feasible(config: Config, graph: graphs.Graph, n_workers: int) -> Non
     require_memory(f"graph {graph.name} with this n_models", float(config.n_models) * n_steps * row_bytes)
 
 
+def _budget(of_graph: Any, of_run: Repair) -> dict[str, Any]:
+    """A graph's budget for repair, except for what the run sets."""
+    if not isinstance(of_graph, dict) or not set(of_graph) <= set(asdict(of_run)):
+        raise BpfixError(f"graph.repair takes the keys max_width and max_clamped, not {of_graph}")
+    return asdict(
+        Repair(**of_graph | {key: value for key, value in asdict(of_run).items() if value is not None})
+    )
+
+
 def _build_graph(arguments: dict[str, Any]) -> graphs.Graph:
     """Call `_target_`: a function of bpfix.graphs, or any other that returns a networkx graph."""
     target = str(arguments.pop("_target_", None))
     try:
-        graph = get_method(target)(**arguments)
+        function = get_method(target)
+        if "seed" in inspect.signature(function).parameters:
+            arguments.setdefault("seed", 0)  # or each run would draw another graph
+        graph = function(**arguments)
         if not isinstance(graph, graphs.Graph):
             family = target.rpartition(".")[2].removesuffix("_graph")
             graph = graphs.from_networkx(graph, family + "x".join(map(str, arguments.values())))

@@ -16,18 +16,9 @@ from bpfix.graphs import Graph, random_model
 from bpfix.methods import Settings
 
 _PACKAGE = Path(bpfix.__file__).parent
-_COMPUTING = (
-    *(
-        "bethe/tables.py",
-        "graphs.py",
-        "inference/**/*.py",
-        "kernels/*.py",
-        "methods.py",
-        "model.py",
-        "pruning.py",
-    ),
-    *("experiments/kinds.py", "experiments/tasks.py"),
-)
+_NOT_COMPUTING = ("cli", "figures", "formats", "experiments")
+_SOURCES = [path for path in sorted(_PACKAGE.rglob("*.py")) if path.parent.name not in _NOT_COMPUTING]
+_SOURCES += [Path(__file__), Path(__file__).with_name("kinds.py")]
 
 
 def digest(*parts: Any) -> str:
@@ -35,9 +26,7 @@ def digest(*parts: Any) -> str:
 
 
 # The algorithm's version is its source, so an edited criterion or method can never meet stale results.
-ALGORITHM = digest(
-    [path.read_text("utf-8") for pattern in _COMPUTING for path in sorted(_PACKAGE.glob(pattern))]
-)
+ALGORITHM = digest([path.read_text("utf-8") for path in _SOURCES])
 
 
 @dataclass(frozen=True, eq=False)

@@ -49,7 +49,7 @@ def panels(
 
     The margins are fixed, since automatic layout triples the time to draw a figure.
     """
-    left, right, bottom, top, gap = 0.75, 0.95 if colour_bar else 0.2, 0.85, 0.6, (0.25, 0.42)
+    left, right, bottom, top, gap = 0.75, 0.95 if colour_bar else 0.2, 0.95, 0.6, (0.25, 0.42)
     width = max(left + right + n_columns * size[0] + (n_columns - 1) * gap[0], 5.6)
     height = bottom + top + n_rows * size[1] + (n_rows - 1) * gap[1]
     figure = Figure(figsize=(width, height))

@@ -20,6 +20,7 @@ _LOOKS = {
     "prune": ("automatic pruning", canvas.PINK, "D"),
     "repair": ("repair", canvas.BLACK, "*"),
 }
+_SPARE_COLOURS = ("#332288", "#882255", "#999933", "#888888")  # for methods that are not listed above
 _LABELS = {"l1_error": f"{canvas.L1} error", "log_z_error": canvas.LOG_Z_LABEL}
 _FLOOR = 1e-5  # smaller errors are off the logarithmic axes
 _GRID = re.compile(r"grid(\d+)x(\d+)")
@@ -45,6 +46,7 @@ def against_coupling(summary: pd.DataFrame, column: str = "l1_error") -> Figure:
         panel.minorticks_off()
         panel.set_title(f"{graph}, {coupling_class}, |θ| ≤ {field:g}", parse_math=False)
     title = f"Mean {_LABELS[column]} of each method (bands: ±1 standard error)"
+    title += f"; errors below {_FLOOR:g} are off the axis" * bool(far_apart)
     return canvas.finish(figure, axes, title, (canvas.COUPLING_LABEL, _LABELS[column]), list(legend.values()))
 
 
@@ -63,7 +65,9 @@ def against_time(summary: pd.DataFrame) -> Figure:
         panel.minorticks_off()
         panel.set_title(graph, parse_math=False)
     labels = "milliseconds per model (all runs of BP)", canvas.ERROR_LABEL
-    return canvas.finish(figure, axes, "Error against time", labels, list(legend.values()))
+    floored = summary.groupby(["graph", "method"])["l1_error"].mean().min() < _FLOOR
+    title = "Error against time" + f" (smaller errors are drawn at {_FLOOR:g})" * bool(floored)
+    return canvas.finish(figure, axes, title, labels, list(legend.values()))
 
 
 def grid_shape(graph: str, n_nodes: int) -> tuple[int, int] | None:
@@ -104,5 +108,5 @@ def node_maps(rows: pd.DataFrame, shape: tuple[int, int]) -> Figure:
 
 def _look(summary: pd.DataFrame, method: str) -> dict[str, Any]:
     position = list(summary["method"].unique()).index(method)
-    label, colour, marker = _LOOKS.get(method, (method, str(0.3 + position % 4 / 8), "X<>h"[position % 4]))
+    label, colour, marker = _LOOKS.get(method, (method, _SPARE_COLOURS[position % 4], "X<>h"[position % 4]))
     return {"label": label, "color": colour, "marker": marker}

@@ -29,9 +29,10 @@ def read_model(path: StrPath, evidence: StrPath | None = None) -> IsingModel:
 
 def read_graph(path: StrPath) -> graphs.Graph:
     """The graph of a model file, named after the file. An edge table needs no coupling column for this."""
+    path = Path(path).expanduser()
     if is_uai(path):
         model = read_model(path)
-        return graphs.from_pairs(Path(path).stem, model.n_nodes, model.edges)
+        return graphs.from_pairs(path.stem, model.n_nodes, model.edges)
     with reading(path) as file:
         labels, pairs = edge_table.read_pairs(file)
     return graphs.from_pairs(file.stem, len(labels), pairs)

@@ -1,20 +1,27 @@
 """Edge tables: source, target, coupling. A row with source = target is that node's field."""
 
+import re
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from bpfix.errors import BpfixError
+from bpfix.errors import BpfixError, first_true
 from bpfix.files import write_text, writing
 from bpfix.formats.table import Table, as_text, format_rows, from_text, read_table
 from bpfix.model import Ints, IsingModel
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".parquet")
+_ENDS = ("source", "target")
+_WHOLE_FLOAT = re.compile(r"\d+\.0")
 
 
 def read(path: Path) -> IsingModel:
-    table = read_table(path, ["source", "target", "coupling"], ["constant"], {"coupling": "weight"})
+    table = read_table(path, ["source", "target", "coupling"], ["constant", "field"], {"coupling": "weight"})
+    if "field" in table.columns:
+        raise BpfixError(
+            "a field column is not read; give each field as a row whose source and target are its node"
+        )
     (labels, pairs), values = _number_nodes(table), table.numbers("coupling")
     _refuse_repeats(table, labels, pairs)
     is_field, fields = pairs[:, 0] == pairs[:, 1], np.zeros(len(labels))
@@ -58,9 +65,14 @@ def _number_nodes(table: Table) -> tuple[list[str], Ints]:
     """The labels in the order of their first appearance, and each row's two nodes."""
     if not table.positions:
         raise BpfixError("the table has no rows")
-    for name in ("source", "target"):
+    for name in _ENDS:
         if "" in table.columns[name]:
             raise BpfixError(f"{table.where(table.columns[name].index(''))}: {name} is empty")
+    as_floats = [all(_WHOLE_FLOAT.fullmatch(cell) for cell in table.columns[name]) for name in _ENDS]
+    if any(as_floats) and all(map(str.isdecimal, table.columns[_ENDS[as_floats[0]]])):
+        raise BpfixError(
+            "one column has labels like 2 and the other like 2.0, which are different nodes; write them alike"
+        )
     index: dict[str, int] = {}
     cells = (
         cell for pair in zip(table.columns["source"], table.columns["target"], strict=True) for cell in pair
@@ -72,7 +84,7 @@ def _number_nodes(table: Table) -> tuple[list[str], Ints]:
 def _refuse_repeats(table: Table, labels: list[str], pairs: Ints) -> None:
     keys = pairs.min(axis=1) * len(labels) + pairs.max(axis=1)
     order = np.argsort(keys, kind="stable")
-    for repeat in np.flatnonzero(np.diff(keys[order]) == 0):
+    if (repeat := first_true(np.diff(keys[order]) == 0)) is not None:
         first, second = order[repeat : repeat + 2]
         i, j = pairs[first]
         what = f"the field of {labels[i]!r}" if i == j else f"the pair ({labels[i]!r}, {labels[j]!r})"

@@ -16,7 +16,9 @@ def read_evidence(path: StrPath, model: IsingModel | None = None) -> dict[Hashab
     A variable is a label of the model. If no label is a number, a number is a position in the model's order.
     """
     with reading(path) as file:
-        pairs = _pairs(strip_comments(file.read_text(encoding="utf-8-sig")).split())
+        text = file.read_text(encoding="utf-8-sig")
+        c_is_a_label = model is not None and "c" in model.labels
+        pairs = _pairs((text if c_is_a_label else strip_comments(text)).split())
         names = None if model is None or not pairs else _names(model)
         evidence: dict[Hashable, int] = {}
         for variable, state in pairs:

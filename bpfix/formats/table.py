@@ -12,13 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from bpfix.errors import BpfixError
+from bpfix.errors import BpfixError, first_true
 from bpfix.model import Floats
 
 _DELIMITERS = ",;\t| "
 _HEADER_WITHIN = 100  # lines
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
-_FORMULA = re.compile(r"'*(?![+-]?\d+(\.\d+)?$)[=+\-@\t\r]")
+_FORMULA = re.compile(r"'*(?![+-]?\d+(\.\d+)?$)([=+\-@\t\r]|# )")
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Table:
                     "decimals or thousands; write all numbers with a decimal point and no separator"
                 )
         values = np.array([_number(cell) if cell else blank for cell in cells], float)
-        for row in np.flatnonzero(~np.isfinite(values)).tolist():
+        if (row := first_true(~np.isfinite(values))) is not None:
             problem = f"must be a finite number, not {cells[row][:40]!r}" if cells[row] else "is empty"
             raise BpfixError(f"{self.where(row)}: {name} {problem}")
         return values
@@ -72,7 +72,7 @@ def read_table(
 
 
 def as_text(label: str) -> str:
-    """Keep a spreadsheet from running a label as a formula, by a leading apostrophe."""
+    """A leading apostrophe keeps a label from being taken for a formula or a comment."""
     return f"'{label}" if _FORMULA.match(label) else label
 
 
@@ -114,7 +114,7 @@ def _find_columns(
 def _read_rows(
     lines: Iterable[str], offset: int, delimiter: str, header: list[str], found: dict[str, int]
 ) -> Table:
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     width = max(index for index, name in enumerate(header) if name.strip()) + 1
     columns: dict[str, list[str]] = {name: [] for name in found}
     targets, positions = [(index, columns[name].append) for name, index in found.items()], []
@@ -122,6 +122,10 @@ def _read_rows(
         for row in reader:
             if not "".join(row).strip() or row == header:
                 continue
+            if row[0].startswith("# "):
+                raise BpfixError(
+                    f"line {offset + reader.line_num} looks like a comment; delete it, or put ' before it"
+                )
             if len(row) != width:
                 if "".join(row[width:]).strip():
                     raise BpfixError(
@@ -132,7 +136,9 @@ def _read_rows(
                 append(row[index].strip())
             positions.append(offset + reader.line_num)
     except csv.Error as error:
-        raise BpfixError(f"line {offset + reader.line_num}: {error}") from None
+        raise BpfixError(
+            f"check the quotes after line {positions[-1] if positions else offset}: {error}"
+        ) from None
     return Table(columns, positions, "line", delimiter)
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bpfix.errors import BpfixError
+from bpfix.errors import BpfixError, first_true
 from bpfix.files import writing
 from bpfix.formats.uai_tokens import Factors, parse_factors
 from bpfix.model import CERTAIN_FIELD, Floats, Ints, IsingModel
@@ -40,7 +40,7 @@ def _to_model(factors: Factors, labels: list[str] | None) -> IsingModel:
     forbidden[:-1, 1] = factors.cardinalities == 1
     if not tables.all():
         _clamp_by_zeros(factors, forbidden)
-    for node in np.flatnonzero(forbidden.all(axis=1)):
+    if (node := first_true(forbidden.all(axis=1))) is not None:
         raise BpfixError(f"the zeros in its factors rule out every state of variable {node}")
 
     (a, b), (c, d) = np.log(tables, out=tables)
@@ -59,11 +59,11 @@ def _clamp_by_zeros(factors: Factors, forbidden: np.ndarray) -> None:
     for side, tables in enumerate((factors.tables, factors.tables.swapaxes(0, 1))):
         for state in range(2):
             ruled_out = ~tables[state].any(axis=0)
-            for factor in np.flatnonzero(ruled_out & ~tables[1 - state].any(axis=0)):
+            if (factor := first_true(ruled_out & ~tables[1 - state].any(axis=0))) is not None:
                 raise BpfixError(f"factor {factor} is zero everywhere, so no state is possible")
             forbidden[factors.scopes[side, ruled_out], state] = True
             tables[state][:, ruled_out] = tables[1 - state][:, ruled_out]
-    for factor in np.flatnonzero(~factors.tables.all(axis=(0, 1))):
+    if (factor := first_true(~factors.tables.all(axis=(0, 1)))) is not None:
         i, j = factors.scopes[:, factor]
         raise BpfixError(
             f"factor {factor} (variables {i} and {j}) has a zero, a hard constraint that no finite coupling "

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bpfix.errors import BpfixError
+from bpfix.errors import BpfixError, first_true
 from bpfix.model import Floats, Ints
 
 _COMMENT = re.compile(r"^[ \t]*c(?!\S).*|#.*", re.MULTILINE)
@@ -37,7 +37,7 @@ def parse_factors(text: str) -> Factors:
     if not n_nodes:
         raise BpfixError("the model has no variables")
     cardinalities = tokens[1 : 1 + n_nodes]
-    for node in np.flatnonzero((cardinalities != 1) & (cardinalities != 2)):
+    if (node := first_true((cardinalities != 1) & (cardinalities != 2))) is not None:
         raise BpfixError(
             f"variable {node} has {cardinalities[node]:g} states, but only binary variables are supported"
         )
@@ -102,11 +102,12 @@ def _scopes(tokens: Floats, position: int, n_factors: int, n_nodes: int) -> tupl
     present = tokens[starts] > [[0], [1]]
     scopes = np.where(present, tokens.take(starts + np.array([[1], [2]]), mode="clip"), -1)
     known = (scopes >= 0) & (scopes < n_nodes) & (scopes == np.floor(scopes))
-    for factor, side in np.argwhere((present & ~known).T)[:1]:
+    if (stray := first_true((present & ~known).T)) is not None:
+        factor, side = divmod(stray, 2)
         raise BpfixError(
             f"factor {factor} names variable {scopes[side, factor]:g}, but they run from 0 to {n_nodes - 1}"
         )
-    for repeated in np.flatnonzero(present[1] & (scopes[0] == scopes[1])):
+    if (repeated := first_true(present[1] & (scopes[0] == scopes[1]))) is not None:
         raise BpfixError(f"factor {repeated} names variable {scopes[0, repeated]:g} twice")
     return scopes.astype(np.int64), position
 
@@ -116,18 +117,18 @@ def _tables(tokens: Floats, binary: np.ndarray) -> Floats:
     ends = np.cumsum(sizes + 1)
     starts = ends - sizes
     declared = tokens[starts[starts <= len(tokens)] - 1]
-    for factor in np.flatnonzero(declared != sizes[: len(declared)]):
+    if (factor := first_true(declared != sizes[: len(declared)])) is not None:
         raise BpfixError(
             f"the table of factor {factor} should start with its size, {sizes[factor]}, "
             f"not {declared[factor]:g}"
             + (f" (or factor {factor - 1} has too few or too many entries)" if factor else "")
         )
-    for factor in np.flatnonzero(ends > len(tokens)):
+    if (factor := first_true(ends > len(tokens))) is not None:
         raise BpfixError(f"the file ends before the table of factor {factor} is complete")
     if len(tokens) > (ends[-1] if len(ends) else 0):
         raise BpfixError(f"more numbers follow the {len(ends)} factors that the file declares")
-    for position in np.flatnonzero(~((tokens >= 0) & (tokens < np.inf))):
-        factor = np.searchsorted(ends, position, side="right")
+    if (position := first_true(~((tokens >= 0) & (tokens < np.inf)))) is not None:
+        factor = int(np.searchsorted(ends, position, side="right"))
         raise BpfixError(
             f"factor {factor} has the entry {tokens[position]:g}; it must be finite and not negative"
         )

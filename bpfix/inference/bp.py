@@ -11,7 +11,7 @@ from bpfix.errors import require_choice, require_count, require_memory, require_
 from bpfix.kernels import bp as kernels
 from bpfix.kernels.bp_batch import FIXED, PARALLEL, RANDOM
 from bpfix.kernels.packs import DOUBLE, DOUBLE_LANES, LOGARITHMIC, SINGLE_LANES, Arithmetic, Array, run_safely
-from bpfix.model import Floats, IsingModel, Mask
+from bpfix.model import Floats, IsingModel, Mask, require_model
 from bpfix.results import IterativeResult
 
 SCHEDULES = {"random": RANDOM, "fixed": FIXED, "parallel": PARALLEL}
@@ -100,6 +100,7 @@ def belief_propagation(
         init: "random" (μ(+1) ~ U(0, 1); the default with `n_runs`) or "uniform" (the default without).
         precision: "auto" keeps messages in float32 where the model and `tol` allow it; "double" never does.
     """
+    require_model(model)
     if init is None:
         init = "uniform" if n_runs is None else "random"
     options = BPOptions(1 if n_runs is None else n_runs, max_iter, tol, damping, schedule, init, precision)

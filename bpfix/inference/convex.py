@@ -12,7 +12,7 @@ from bpfix.inference.counting import counting_numbers
 from bpfix.kernels.convex import Problem, linearise, sweep
 from bpfix.kernels.graph import components
 from bpfix.kernels.packs import DOUBLE, LOGARITHMIC
-from bpfix.model import Floats, IsingModel
+from bpfix.model import Floats, IsingModel, require_model
 from bpfix.results import IterativeResult
 
 _PLAIN_SWEEPS = 40  # weak couplings converge within these
@@ -55,6 +55,7 @@ def convex_bp(
         preset: "positive", "bethe" (plain BP) or "trw" (tree-reweighted: log Z is an upper bound).
         init: "uniform" (the default without a seed) or "random" (the default with one).
     """
+    require_model(model)
     init = ("uniform" if seed is None else "random") if init is None else init
     require_count("max_iter", max_iter, least=1)
     require_number("tol", tol)

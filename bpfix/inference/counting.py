@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bpfix.errors import BpfixError, require_choice
+from bpfix.errors import BpfixError, first_true, require_choice
 from bpfix.kernels.graph import components
 from bpfix.model import Floats, IsingModel
 
@@ -57,11 +57,11 @@ def counting_numbers(
     edges = (
         PRESETS[preset](model) if edge_counts is None else _numbers("edge_counts", edge_counts, model.n_edges)
     )
-    for edge in np.flatnonzero(edges <= 0):
+    if (edge := first_true(edges <= 0)) is not None:
         raise BpfixError(f"edge_counts must be positive, but edge {edge} has {edges[edge]}")
     around = model.sum_at_nodes(edges)
     nodes = 1 - around if node_counts is None else _numbers("node_counts", node_counts, model.n_nodes)
-    for node in np.flatnonzero(nodes + around <= 0).tolist():
+    if (node := first_true(nodes + around <= 0)) is not None:
         raise BpfixError(
             f"node_counts must keep c_i + Σ_j c_ij positive, but it is {(nodes + around)[node]:g} "
             f"at node {model.labels[node]!r}"

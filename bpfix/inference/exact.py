@@ -8,7 +8,7 @@ from bpfix.errors import require_memory, require_number
 from bpfix.inference.planning import MEMORY_BUDGET, Plan, plan_for
 from bpfix.kernels import junction_tree
 from bpfix.kernels.packs import DOUBLE, run_safely
-from bpfix.model import Floats, IsingModel
+from bpfix.model import Floats, IsingModel, require_model
 from bpfix.results import Result
 
 
@@ -34,6 +34,7 @@ def exact(model: IsingModel, max_width: int | None = None, max_memory: float = M
     Raises `TooWideError`, before any table is allocated, if the best elimination order found is wider than
     `max_width` or needs more than `max_memory` bytes for one connected component.
     """
+    require_model(model)
     require_number("max_memory", max_memory)
     plan = plan_for(model, max_width)
     plan.require_fit(max_width, max_memory)

@@ -62,25 +62,19 @@ def relax(model: IsingModel, max_width: int, max_clamped: int) -> Relaxation:
 
 
 def _choose_clamps(model: IsingModel, max_width: int, max_clamped: int) -> tuple[Ints, Mask]:
-    """Take the node with the largest Σ tanh|J| in turn, among those that the width does not cover.
+    """Take the node with the largest Σ tanh|J| in turn, until the rest is narrow enough.
 
     Also returns the edges that touch no clamped node.
     """
     clamped: list[int] = []
     loose, strength = np.ones(model.n_edges, bool), np.tanh(np.abs(model.couplings))
     for _ in range(max_clamped):
-        order, n_done = greedy_order(model.keep_edges(loose).edges, model.n_nodes, max_width, 0)
-        if n_done == model.n_nodes:
+        if greedy_order(model.keep_edges(loose).edges, model.n_nodes, max_width, 0)[1] == model.n_nodes:
             break
-        in_doubt = _in_wide_components(model.keep_edges(loose).edges, order, n_done)
-        clamped.append(int(np.where(in_doubt, model.sum_at_nodes(strength * loose), -1).argmax()))
+        touched = np.isin(np.arange(model.n_nodes), model.edges[loose])
+        clamped.append(int((model.sum_at_nodes(strength * loose) + touched).argmax()))
         loose &= (model.edges != clamped[-1]).all(axis=1)
     return np.array(clamped, np.int64), loose
-
-
-def _in_wide_components(edges: Ints, order: Ints, n_done: int) -> Mask:
-    component = components(edges, len(order))
-    return np.isin(component, component[order[n_done:]])
 
 
 def _widest_core(model: IsingModel, allowed: Mask, max_width: int) -> tuple[Mask, Ints]:

@@ -67,6 +67,12 @@ class _Pool:
         )
         return log_z
 
+    def pulls(self, spins: Array) -> Floats:
+        """For each row of spins at the `ends`, half the fields that the removed edges then exert."""
+        removed = self.relaxed.removed
+        across = np.searchsorted(self.ends, removed.edges[:, ::-1])
+        return np.array([removed.sum_at_nodes(removed.couplings[:, None] * row[across] / 2) for row in spins])
+
     def mix(self, assignment: Ints, compensation: Floats, offsets: Floats) -> _Proposals:
         order = np.argsort(assignment, kind="stable")
         bounds = np.searchsorted(assignment[order], np.arange(len(self.relaxed.offsets) + 1))
@@ -92,12 +98,14 @@ def reweight(relaxed: Relaxation, mixture: Mixture, max_samples: int, rng: np.ra
     assignment = mixture.assignment[used]
     compensation = mixture.compensation[used]
     shares = mixture.weights[used]
-    # The bare cores come too: they reach the states that every fixed point overlooks.
+    # The bare cores, and cores pulled in random directions, reach states that the fixed points overlook.
     n_bare = len(relaxed.offsets)
+    scouts = pool.pulls(rng.choice([-1, 1], (_PROPOSALS, len(pool.ends))))
+    quotas = [shares / 2, np.full(n_bare, 3 / 8 / n_bare), np.full(_PROPOSALS, 1 / 8 / _PROPOSALS)]
     log_z = pool.draw(
-        np.append(assignment, np.arange(n_bare)),
-        np.concatenate([compensation, np.zeros_like(relaxed.fields)]),
-        np.ceil(per_round / 2 * np.append(shares, np.full(n_bare, 1 / n_bare))).astype(np.int64),
+        np.concatenate([assignment, np.arange(n_bare), np.arange(_PROPOSALS) % n_bare]),
+        np.concatenate([compensation, np.zeros_like(relaxed.fields), scouts]),
+        np.ceil(per_round * np.concatenate(quotas)).astype(np.int64),
     )
     control = pool.mix(assignment, compensation, np.log(shares) - log_z[: len(shares)])
     while True:
@@ -105,15 +113,12 @@ def reweight(relaxed: Relaxation, mixture: Mixture, max_samples: int, rng: np.ra
         hopeless = len(pool.up) >= _ROUNDS // 2 and estimate.effective_samples < _FEWEST_EFFECTIVE / 10
         if hopeless or estimate.standard_error < _ENOUGH_PRECISION or len(pool.up) == _ROUNDS:
             return estimate
-        # Propose around heavy samples, with half the pull that their removed edges exert.
-        chosen = rng.choice(len(weights), _PROPOSALS, p=np.sqrt(weights) / np.sqrt(weights).sum())
-        spins = np.zeros((_PROPOSALS, relaxed.core.n_nodes))
-        spins[:, pool.ends] = pool.spins[chosen]
-        removed = relaxed.removed
-        pulls = [
-            removed.sum_at_nodes(removed.couplings[:, None] * row[removed.edges[:, ::-1]]) for row in spins
-        ]
-        pool.draw(pool.assignment[chosen], np.array(pulls) / 2, np.full(_PROPOSALS, per_round // _PROPOSALS))
+        heavy = rng.choice(len(weights), _PROPOSALS, p=np.sqrt(weights) / np.sqrt(weights).sum())
+        pool.draw(
+            pool.assignment[heavy],
+            pool.pulls(pool.spins[heavy]),
+            np.full(_PROPOSALS, per_round // _PROPOSALS),
+        )
 
 
 def _estimate(pool: _Pool, mixture: Mixture, control: _Proposals) -> tuple[Floats, Estimate]:
