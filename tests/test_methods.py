@@ -55,6 +55,11 @@ def test_max_width_bounds_the_methods_that_solve_exactly(method):
         infer(complete(6), method, max_width=4)
 
 
+def test_removed_edges_index_the_model_before_the_evidence():
+    model = IsingModel([(0, 1), (1, 2), (2, 3), (1, 3)], [1, 1, 1, 0.1], np.zeros(4))
+    assert infer(model, "bethe_opt_tree", evidence={0: 1}).removed_edges.tolist() == [3]
+
+
 def test_a_path_is_not_a_model():
     with pytest.raises(BpfixError, match="read_model"):
         infer("model.uai")

@@ -70,6 +70,7 @@ def test_the_plot_shows_removed_edges_and_labels_as_text(cli):
         (["pair.uai", "--out", "pair.uai"], "different files"),
         (["pair.uai", "--out", "pair.evid/x"], "cannot write"),
         (["pair.uai", "--plot", "x.doc"], "must end in"),
+        (["pair.uai", "--out", "a.parquet"], "cannot write .parquet"),
         (["pair.uai", "extra"], "unrecognized"),
     ],
 )

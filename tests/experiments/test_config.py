@@ -40,6 +40,8 @@ from bpfix.experiments.run import Run
         ("graph.n=40", "width is 39"),
         ("graph.rows=3", "graph.rows"),
         ("+graph.rows=3", "rows"),
+        ("+graph.repair=3", "graph.repair"),
+        ("sweep.method=exact", "no effect"),
         ("graph=ring", "graph=ring"),
         ("graph=file", "graph.path"),
         ("experiment=nope", "experiment=nope"),
@@ -77,6 +79,7 @@ def test_the_committed_results_are_those_of_the_shipped_configs(name):
         (["graph=random_regular"], "regular20d3s0"),
         (["graph=erdos_renyi"], "erdos_renyi20p0.2s0"),
         (["graph._target_=networkx.wheel_graph"], "wheel10"),
+        (["graph._target_=networkx.random_labeled_tree"], "random_labeled_tree10x0"),
         (["experiment=convex", "graph=complete"], "complete10"),
     ],
 )

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
-from support import DATA, TINY, assert_same_tables, enumerate_states, l1_error
+from support import DATA, ROOT, TINY, assert_same_tables, enumerate_states, l1_error
 
 from bpfix import belief_propagation, prune
 from bpfix.experiments import load_results
@@ -122,7 +122,7 @@ def test_methods_see_the_same_models(cli):
     )
 
 
-def test_format_1_opens_whole(cli):
+def test_format_1_opens_whole(cli, refusal):
     results = load_results(DATA / "format1")
     assert (len(results.summary), len(results.models)) == (8, 16)
     tree = results.models.iloc[3]
@@ -130,6 +130,7 @@ def test_format_1_opens_whole(cli):
     error = l1_error(enumerate_states(prune(model, tree["criterion"]))[0], enumerate_states(model)[0])
     assert error == pytest.approx(tree["l1_error"], abs=1e-5)
     assert cli("plot", DATA / "format1", "--out", "figures")[0] == 0
+    assert "different run" in refusal("plot", ROOT / "results" / "paper", "--out", "figures")
 
 
 def test_tables_that_cannot_be_read_get_a_clear_message(refusal):

@@ -47,7 +47,8 @@ def test_any_sweep_is_drawn_into_its_own_folder(cli, overrides):
     folder = Path(cli("run", *TINY, "sweep.coupling_class=general", *overrides)[1].strip())
     assert cli("plot", folder)[0] == 0
     assert (
-        sorted(path.suffix for path in Path("figures", folder.name).iterdir()) == [".pdf"] * 4 + [".png"] * 4
+        sorted(path.suffix for path in Path("figures", folder.name).glob("*.p*"))
+        == [".pdf"] * 4 + [".png"] * 4
     )
 
 

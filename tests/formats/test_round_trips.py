@@ -9,7 +9,7 @@ from bpfix import BpfixError, IsingModel, exact, read_evidence, read_model, writ
 
 SUFFIXES = [".uai", ".csv", ".tsv", ".parquet"]
 awkward = st.sampled_from(
-    ["01", "1", "NA", "=A1", "'=A1", "Zürich", 'a,"b', "a;b", "x\ny", "#c", "source", "-1"]
+    ["01", "1", "NA", "=A1", "'=A1", "Zürich", 'a,"b', "a;b", "x\ny", "#c", "# c", "source", "-1"]
 )
 labels = awkward | st.text(st.characters(categories="LNPS"), min_size=1, max_size=4)
 

@@ -125,6 +125,9 @@ def test_the_model_is_the_product_of_the_tables(read, scopes, seed):
 def test_evidence_for_an_edge_table_names_labels(tmp_path):
     (tmp_path / "e").write_text("1 1 1")
     assert read_evidence(tmp_path / "e") == {1: 1}
+    (tmp_path / "m.csv").write_text("source,target,coupling\nb,c,1")
+    (tmp_path / "c").write_text("1\nc 0")
+    assert read_evidence(tmp_path / "c", read_model(tmp_path / "m.csv")) == {"c": -1}
     for labels, observed in (("1,2", "1"), ("a,b", "b")):
         (tmp_path / "m.csv").write_text(f"source,target,coupling\n{labels},1")
         assert read_evidence(tmp_path / "e", read_model(tmp_path / "m.csv")) == {observed: 1}

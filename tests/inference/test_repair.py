@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import binom
 from support import as_graph, complete, enumerate_states, l1_error, models
 
-from bpfix import BpfixError, belief_propagation, exact, graphs, repair
+from bpfix import BpfixError, IsingModel, belief_propagation, exact, graphs, repair
 from bpfix.inference.repair.relaxation import relax
 from bpfix.kernels import sampling
 
@@ -14,7 +15,9 @@ from bpfix.kernels import sampling
 @given(models(max_nodes=9), st.integers(0, 3), st.integers(0, 3))
 def test_keeps_to_its_budget(model, max_width, max_clamped):
     result = repair(model, max_width, max_clamped)
-    assert len(result.clamped) <= max_clamped
+    assert all(
+        len(part & set(result.clamped)) <= max_clamped for part in nx.connected_components(as_graph(model))
+    )
     assert result.width <= max_width
     if result.exact:
         assert_allclose(
@@ -88,6 +91,24 @@ def test_couplings_beyond_the_range_of_doubles():
     result = repair(model, 2, 1)
     assert not result.exact
     assert l1_error(result.marginals, exact(model).marginals) < 0.03
+
+
+def test_each_component_gets_the_whole_budget():
+    parts = [complete(8, "attractive", 1, 0.2, seed) for seed in range(12)]
+    model = IsingModel.from_networkx(nx.disjoint_union_all(part.to_networkx() for part in parts))
+    result, truth = repair(model, 2, 2), exact(model)
+    assert_allclose(
+        np.append(result.marginals, result.log_z), np.append(truth.marginals, truth.log_z), atol=0.01
+    )
+
+
+@pytest.mark.parametrize(("n", "coupling"), [(120, -0.05), (40, -0.15)])
+def test_dense_repulsive_models_do_not_swing(n, coupling):
+    edges, ups = graphs.complete(n).edges, np.arange(n + 1)
+    result = repair(IsingModel(edges, np.full(len(edges), coupling), np.full(n, 0.1)), 4, 1, max_samples=0)
+    weights = binom(n, ups) * np.exp(coupling * ((2 * ups - n) ** 2 - n) / 2 + 0.1 * (2 * ups - n))
+    assert result.converged
+    assert l1_error(result.marginals, weights @ ups / n / weights.sum()) < 0.01
 
 
 def test_the_seed_decides_the_answer():

@@ -1,4 +1,4 @@
-run_id: 31caf3a4a27622e136df04ee
+run_id: 3a093dd5afd279eb1cfb4256
 name: smoke
 kind: edge_removal
 graphs: []
