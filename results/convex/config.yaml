@@ -1,4 +1,4 @@
-run_id: ff383c04669ca5ad62820382
+run_id: 08029427ebaf04e71b56d6f9
 name: convex
 kind: compare_methods
 graphs:

@@ -1,4 +1,4 @@
-run_id: e5aa033d7fecc83cc134fac0
+run_id: e043b24a999d83d72c5b5461
 name: grid
 kind: edge_removal
 graphs: []

@@ -1,4 +1,4 @@
-run_id: db9f5ee4f8ea1c6301cbd644
+run_id: 998bb66571df6b50808d7964
 name: methods
 kind: compare_methods
 graphs:

@@ -1,4 +1,4 @@
-run_id: 55d6d74eb61606b81775d486
+run_id: 1e787138b001858b3848a71e
 name: paper
 kind: edge_removal
 graphs: []
