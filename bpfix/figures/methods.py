@@ -45,7 +45,7 @@ def against_coupling(summary: pd.DataFrame, column: str = "l1_error") -> Figure:
         )
         panel.minorticks_off()
         panel.set_title(f"{graph}, {coupling_class}, |θ| ≤ {field:g}", parse_math=False)
-    title = f"Mean {_LABELS[column]} of each method (bands: ±1 standard error)"
+    title = "Mean error of each method (bands: ±1 standard error)"
     title += f"; errors below {_FLOOR:g} are off the axis" * bool(far_apart)
     return canvas.finish(figure, axes, title, (canvas.COUPLING_LABEL, _LABELS[column]), list(legend.values()))
 
@@ -65,6 +65,10 @@ def against_time(summary: pd.DataFrame) -> Figure:
         panel.minorticks_off()
         panel.set_title(graph, parse_math=False)
     labels = "milliseconds per model (all runs of BP)", canvas.ERROR_LABEL
+    for set_limits, limits in ((panel.set_xlim, panel.get_xlim()), (panel.set_ylim, panel.get_ylim())):
+        low, high = np.log10(limits)
+        if high - low < 2:  # whole decades, so that there are ticks to read
+            set_limits(10 ** np.floor(low), 10 ** np.ceil(high))
     floored = summary.groupby(["graph", "method"])["l1_error"].mean().min() < _FLOOR
     title = "Error against time" + f" (smaller errors are drawn at {_FLOOR:g})" * bool(floored)
     return canvas.finish(figure, axes, title, labels, list(legend.values()))
