@@ -29,7 +29,7 @@ def main(args: argparse.Namespace) -> int:
         print(f"{name:<{width}}  {count:5d}  {mean:9.4f}  {largest:7.4f}  {share:6.1%}")
     if len(cells) < len(reference):
         print(f"Left out: {len(reference) - len(cells)} reference values that match no cell of this run.")
-    whole = len(cells) >= 0.9 * len(reference)
+    whole = comparison.is_whole(cells, reference)
     matches = comparison.matches(cells, whole)
     needs = f"{comparison.SMALLEST_SHARE_IN_BAND:.0%} within the band"
     needs += f" and a mean difference of at most {comparison.LARGEST_MEAN_DIFFERENCE}" if whole else ""

@@ -15,6 +15,7 @@ from bpfix.graphs import COUPLING_CLASSES
 PUBLISHED_CURVES = Path(__file__).with_name("published_curves.csv")
 LARGEST_MEAN_DIFFERENCE = 0.018
 SMALLEST_SHARE_IN_BAND = 0.97
+_WHOLE_SHARE = 0.9  # of the reference's values
 _NAMES, _NUMBERS = ["graph", "coupling_class", "criterion"], ["field_max", "coupling_max", "removed"]
 
 
@@ -74,7 +75,11 @@ def by_panel(cells: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame.from_dict(rows, "index", columns=["cells", "mean", "largest", "in_band"])
 
 
+def is_whole(cells: pd.DataFrame, reference: pd.DataFrame) -> bool:
+    """The limit on the mean holds for a whole sweep only: a part may consist of its noisiest cells."""
+    return len(cells) >= _WHOLE_SHARE * len(reference)
+
+
 def matches(cells: pd.DataFrame, whole: bool) -> bool:
-    """The limit on the mean holds for a `whole` sweep only: a part may consist of its noisiest cells."""
     mean_is_small = cells["difference"].mean() <= LARGEST_MEAN_DIFFERENCE
     return bool(cells["in_band"].mean() >= SMALLEST_SHARE_IN_BAND and (mean_is_small or not whole))
