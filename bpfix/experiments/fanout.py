@@ -7,7 +7,7 @@ import time
 import warnings
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -39,7 +39,7 @@ def fan_out(tasks: Sequence[Task], parallel: Parallel) -> Generator[tuple[Task, 
         for _ in range(_ATTEMPTS):
             pool = joblib.Parallel(n_jobs, return_as="generator_unordered", batch_size=1)
             try:
-                with _hide_interrupts():
+                with _hide_interrupts() if parallel.backend == "local" else nullcontext():
                     results = pool([joblib.delayed(_compute)(*item) for item in waiting.items()])
                 stack.callback(results.close)
                 for index, result in results:
