@@ -13,6 +13,7 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("bpfix")
+LONGEST_ID = 32  # characters, for each parameter
 
 
 @pytest.fixture
@@ -40,3 +41,9 @@ def refusal(cli):
         return err
 
     return run
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Contents make no ID: they are long, and gzip's hold the time, on which two workers may disagree."""
+    is_name = isinstance(val, str) and val.isascii() and val.isprintable() and len(val) <= LONGEST_ID
+    return argname if isinstance(val, (bytes, str)) and not is_name else None

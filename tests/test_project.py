@@ -1,4 +1,5 @@
 import ast
+import os
 import runpy
 import subprocess
 import sys
@@ -72,3 +73,15 @@ def test_make_clean_keeps_what_was_computed(tmp_path):
     subprocess.run(["make", "-f", ROOT / "Makefile", "clean"], cwd=tmp_path, check=True, capture_output=True)
     assert all((tmp_path / path).exists() for path in kept)
     assert not (tmp_path / ".venv").exists()
+
+
+def test_the_ids_of_the_tests_are_short_and_the_same_each_time():
+    def collect(hash_seed):
+        command = [sys.executable, "-m", "pytest", "--collect-only", "--quiet"]
+        environment = os.environ | {"PYTHONHASHSEED": hash_seed}
+        lines = subprocess.check_output(command, cwd=ROOT, env=environment, encoding="utf-8").splitlines()
+        return [line for line in lines if "::" in line]
+
+    ids = collect("1")
+    assert ids == collect("2")
+    assert max(len(line.partition("[")[2]) for line in ids) < 120
