@@ -4,6 +4,7 @@ import errno
 import gzip
 import io
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -20,6 +21,8 @@ StrPath = str | os.PathLike[str]
 LARGEST_FILE = 10**9  # bytes, unpacked; a UAI file of a million variables has about a tenth of this
 STANDARD_STREAM = "-"
 _GZIP = b"\x1f\x8b"
+_CHUNK = 1 << 20  # bytes; `read` reserves as many as it is asked for
+_FENCE = re.compile(r"^[ \t]*```+[ \t]*\w*[ \t]*$", re.MULTILINE)
 
 
 class Content(NamedTuple):
@@ -30,7 +33,9 @@ class Content(NamedTuple):
 
     @property
     def text(self) -> str:
-        return io.TextIOWrapper(io.BytesIO(self.data), encoding="utf-8-sig").read()
+        """The lines of a Markdown fence, which comes along when text is pasted, are left empty."""
+        text = io.TextIOWrapper(io.BytesIO(self.data), encoding="utf-8-sig").read()
+        return _FENCE.sub("", text) if "```" in text else text
 
 
 def suffix_of(path: StrPath) -> str:
@@ -43,6 +48,8 @@ def reading(path: StrPath) -> Iterator[Content]:
     is_standard = os.fspath(path) == STANDARD_STREAM
     name = "standard input" if is_standard else path
     try:
+        if not is_standard:
+            require_within_limit(Path(path).stat().st_size)
         with nullcontext(sys.stdin.buffer) if is_standard else Path(path).open("rb") as file:
             data = _read_within_limit(file)
         if data.startswith(_GZIP):
@@ -56,11 +63,17 @@ def reading(path: StrPath) -> Iterator[Content]:
         raise BpfixError(f"{name}: {error}") from None
 
 
+def require_within_limit(n_bytes: int) -> None:
+    if n_bytes > LARGEST_FILE:
+        raise BpfixError(f"the file, unpacked, is larger than the limit of {LARGEST_FILE / 1e9:g} GB")
+
+
 def _read_within_limit(file: Any) -> bytes:
-    data = file.read(LARGEST_FILE + 1)
-    if len(data) > LARGEST_FILE:
-        raise BpfixError(f"the file is larger than the limit of {LARGEST_FILE / 1e9:g} GB")
-    return data
+    data = io.BytesIO()
+    while chunk := file.read(_CHUNK):
+        data.write(chunk)
+        require_within_limit(data.tell())
+    return data.getvalue()
 
 
 @contextmanager

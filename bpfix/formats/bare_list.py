@@ -23,8 +23,9 @@ from bpfix.model import IsingModel
 from bpfix.model.terms import Terms, from_triples
 
 MOST_DECLARED_NODES = 10**7  # a count line can declare nodes that no row names
-QUBO_LINE = re.compile(r"^\W*p\W+qubo\W+\w+\W+(\d+)\W+(\d+)\W+(\d+).*", re.IGNORECASE | re.MULTILINE)
-_VARTYPE = re.compile(r"^\W*#.*vartype\W+(\w+)", re.IGNORECASE | re.MULTILINE)
+_EACH_LINE = re.IGNORECASE | re.MULTILINE
+_QUBO_LINE = re.compile(r"^[^\w\n]*p\W+qubo\W+\w+\W+(\d+)\W+(\d+)\W+(\d+)", _EACH_LINE)
+_VARTYPE = re.compile(r"^[^\w\n#]*#.*vartype\W+(\w+)", _EACH_LINE)
 _LARGEST_NUMBER = 2**53  # of a node
 
 
@@ -59,7 +60,7 @@ def coo_terms(text: str) -> Terms:
 
 
 def qubo_terms(text: str) -> Terms:
-    if not (counts := QUBO_LINE.search(text)):
+    if not (counts := _QUBO_LINE.search(text)):
         raise BpfixError("a QUBO file needs the line `p qubo 0 maxNodes nNodes nCouplers`")
     triples = _triples(_below_titles(read_numeric_cells(without_comments(text, "[#cCpP]"))))
     most_nodes, n_fields, n_couplers = map(int, counts.groups())
@@ -87,7 +88,7 @@ def _triples(rows: Cells) -> _Triples:
         raise BpfixError(f"{rows.where(row)} has {rows.lengths[row]} cells, but a row `i j w` has 3")
 
     def column(index: int, name: str) -> Floats:
-        return to_numbers(rows.columns[index], rows.delimiter, lambda row: f"{rows.where(row)}: {name}")
+        return to_numbers(rows.column(index), rows.delimiter, lambda row: f"{rows.where(row)}: {name}")
 
     ends = np.column_stack([column(0, "the node i"), column(1, "the node j")])
     is_node = (ends == np.floor(ends)) & (ends >= 0) & (ends < _LARGEST_NUMBER)

@@ -99,7 +99,7 @@ def _read_text(content: Content, nodes: dict[str, int]) -> _Columns:
 
 def _cases_under(header: list[str], lines: Sequence[str], first: int, delimiter: str) -> _Columns:
     rows = [line for line in lines[first:] if line.strip(" ") and not line.startswith("# ")]
-    cells = read_cells("\n".join(rows), delimiter, first + 1, len(header))
+    cells = read_cells("\n".join(rows), delimiter, first + 1)
     if len(cells) and cells.lengths.max() > len(header):
         raise BpfixError(f"a row has {cells.lengths.max()} cells, but the header has {len(header)}")
     if delimiter == " " and (cells.lengths < len(header)).any():
@@ -107,7 +107,10 @@ def _cases_under(header: list[str], lines: Sequence[str], first: int, delimiter:
     source = np.full(len(rows), -1)
     source[cells.lines - (first + 1)] = np.arange(len(cells))
     indices = pa.array(source, mask=source < 0)
-    return _Columns(header, [column.take(indices).fill_null("") for column in cells.columns[: len(header)]])
+    filled = cells.filled_columns()
+    used = [index for index, name in enumerate(header) if name or index in filled]
+    columns = [cells.column(index).take(indices).fill_null("") for index in used]
+    return _Columns([header[index] for index in used], columns)
 
 
 def _read_parquet(content: Content) -> _Columns:

@@ -5,8 +5,7 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,44 +17,46 @@ from bpfix.errors import BpfixError, first_true
 
 DELIMITERS = ",;\t| "  # a blank stands for any run of blanks and tabs
 TITLE_LINES = 100  # the most that may stand above a table
-_NUMBER = re.compile(r"[+\-−]?(\d+[.,]?\d*|[.,]\d+)([eE][+\-]?\d+)?|[+\-]?(nan|inf)", re.IGNORECASE)
+_NUMBER = re.compile(r"[+\-−]?(\d+([.,]\d*)?|[.,]\d+)([eE][+\-]?\d+)?|[+\-]?(nan|inf)", re.IGNORECASE)
 _MAYBE_THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
 _FORMULA = re.compile(r"'*(?![+-]?\d+(\.\d+)?$)[=+\-@\t\r#]")
 _END = "\x04"  # a last row, which an open quote swallows
-_MOST_PADDING = 20  # empty cells per character of the file, which one very long row would add to all others
 _LONGEST_LINE = 10**6  # characters that are looked at to find a header or a delimiter
 
 
 @dataclass(frozen=True)
 class Cells:
-    """The rows that are not empty, as columns of trimmed text. Short rows are filled with empty cells."""
+    """The rows that are not empty, as trimmed text. Only the columns that are asked for are built."""
 
-    columns: list[pa.Array]
+    values: pa.Array  # all cells, row by row
+    starts: Ints  # of each row in `values`
+    lengths: Ints  # of each row, up to its last cell that is not empty
     lines: Ints  # each row's line in the file
     delimiter: str
 
     def __len__(self) -> int:
         return len(self.lines)
 
-    @cached_property
-    def lengths(self) -> Ints:
-        """Of each row, up to its last cell that is not empty."""
-        lengths = np.zeros(len(self), np.int64)
-        for index, column in enumerate(self.columns):
-            lengths[pc.binary_length(column).to_numpy() > 0] = index + 1
-        return lengths
-
     def row(self, index: int) -> list[str]:
-        return [column[index].as_py() for column in self.columns[: self.lengths[index]]]
+        return self.values.slice(self.starts[index], self.lengths[index]).to_pylist()
+
+    def column(self, index: int) -> pa.Array:
+        """With an empty cell for each row that is too short."""
+        positions = pa.array(self.starts + index, mask=index >= self.lengths)
+        return self.values.take(positions).fill_null("")
+
+    def filled_columns(self) -> set[int]:
+        """Those that are not empty throughout."""
+        firsts = np.cumsum(self.lengths) - self.lengths
+        columns = np.arange(self.lengths.sum()) - firsts.repeat(self.lengths)
+        sizes = pc.binary_length(self.values).to_numpy()[self.starts.repeat(self.lengths) + columns]
+        return set(np.flatnonzero(np.bincount(columns, sizes)).tolist())
 
     def where(self, row: int) -> str:
         return f"line {self.lines[row]}"
 
     def take(self, rows: Any) -> "Cells":
-        indices = np.arange(len(self))[rows]
-        if len(indices) == len(self):
-            return self
-        return Cells([column.take(indices) for column in self.columns], self.lines[indices], self.delimiter)
+        return replace(self, starts=self.starts[rows], lengths=self.lengths[rows], lines=self.lines[rows])
 
 
 def is_number(cell: str) -> bool:
@@ -85,33 +86,33 @@ def read_numeric_cells(text: str) -> Cells:
     """
     last_line = text.rstrip(DELIMITERS + "\n").rpartition("\n")[2]
 
-    def numbers_less_others(delimiter: str) -> int:
-        return sum(1 if is_number(cell) else -1 for cell in split_line(last_line, delimiter) if cell)
-
     def merit(delimiter: str) -> tuple[bool, int]:
-        return any(map(is_number, split_line(last_line, delimiter))), numbers_less_others(delimiter)
+        cells = [cell for cell in split_line(last_line, delimiter) if cell]
+        n_numbers = sum(map(is_number, cells))
+        n_others = len(cells) - n_numbers
+        return n_numbers > 0, n_numbers - n_others
 
     return read_cells(text, max(";\t|, ", key=merit))
 
 
-def read_cells(text: str, delimiter: str, first_line: int = 1, least_width: int = 1) -> Cells:
+def read_cells(text: str, delimiter: str, first_line: int = 1) -> Cells:
     if "\0" in text:
         raise BpfixError("this is not UTF-8 text; save it as UTF-8")
     rows = _split_quoted(text, delimiter, first_line) if '"' in text else _split_plain(text, delimiter)
-    starts, lengths = rows.offsets.to_numpy()[:-1], rows.value_lengths().to_numpy()
-    if int(lengths.max()) * len(rows) > _MOST_PADDING * len(text) + _LONGEST_LINE:
-        raise BpfixError(
-            f"line {first_line + lengths.argmax()} has {lengths.max()} cells, far more than the others"
-        )
-    values = pa.concat_arrays([pc.utf8_trim_whitespace(rows.values), pa.array([""])])
-    width, blank = max(lengths.max(), least_width), len(values) - 1
-    columns = [values.take(np.where(index < lengths, starts + index, blank)) for index in range(width)]
-    cells = Cells(columns, np.arange(len(rows)) + first_line, delimiter)
-    for column in columns if '"' in text else []:  # two stray quotes would make one cell of several rows
-        swallowed = pc.and_(pc.match_substring(column, "\n"), pc.match_substring(column, delimiter))
-        if (row_index := first_true(swallowed.to_numpy(zero_copy_only=False))) is not None:
-            raise BpfixError(f"check the quotes from {cells.where(row_index)} on")
-    return cells.take(cells.lengths > 0)
+    values = pc.utf8_trim_whitespace(rows.flatten())
+    offsets = rows.offsets.to_numpy()
+    if '"' in text:  # two stray quotes would make one cell of several rows
+        swallowed = pc.and_(pc.match_substring(values, "\n"), pc.match_substring(values, delimiter))
+        if (cell := first_true(swallowed.to_numpy(zero_copy_only=False))) is not None:
+            row = np.searchsorted(offsets, cell, side="right") - 1
+            raise BpfixError(f"check the quotes from line {first_line + row} on")
+
+    filled = np.flatnonzero(pc.binary_length(values).to_numpy())
+    n_filled_before = np.searchsorted(filled, offsets)
+    kept = np.flatnonzero(np.diff(n_filled_before))
+    starts = offsets[kept]
+    lasts = filled[n_filled_before[kept + 1] - 1]
+    return Cells(values, starts, lasts + 1 - starts, kept + first_line, delimiter)
 
 
 def _split_plain(text: str, delimiter: str) -> pa.ListArray:

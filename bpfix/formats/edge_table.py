@@ -1,16 +1,18 @@
 """Edge tables: source, target, coupling. A row with source = target is that node's field."""
 
+import re
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from bpfix.arrays import Ints
 from bpfix.errors import BpfixError, first_true, warn
 from bpfix.files import write_text, writing
 from bpfix.formats.bare_list import stated_states
 from bpfix.formats.cells import as_text, format_rows
-from bpfix.formats.labels import number_nodes, refuse_repeats
+from bpfix.formats.labels import number_nodes, refuse_repeats, refuse_twin_numbers
 from bpfix.formats.table import Table, Wanted
 from bpfix.model import IsingModel
 from bpfix.model.interop import FIELD_NAMES
@@ -20,10 +22,16 @@ _OURS = ("coupling", "weight", "j")  # a column of these names has the sign of b
 ENDS = {"source": ("source", "from", "i"), "target": ("target", "to", "j")}
 COLUMNS = Wanted(
     required=ENDS | {"coupling": (*_OURS, "w", "value", "bias")},
-    optional={name: (name,) for name in ("constant", "observed_spin")},
+    optional={"constant": ("constant",), "observed_spin": ("observed_spin", "observedspin")},
 )
 _MEANINGFUL = {"field", "offset", "sign", "beta", *FIELD_NAMES} - {"weight"}  # these cannot just be left out
+_LIST_LAYOUT = re.compile(r"\W*i\W+j\W+\w+\W*", re.IGNORECASE)
 _INDEX_NAMES = ("", "index", "id", "unnamed:_0", "__index_level_0__")
+
+
+def is_bare_list(table: Table) -> bool:
+    """A remark `# i j w` describes the rows of a list, which is read as it would be without it."""
+    return bool(_LIST_LAYOUT.fullmatch(table.remark))
 
 
 def terms_of(table: Table) -> Terms:
@@ -35,7 +43,8 @@ def terms_of(table: Table) -> Terms:
     written = from_triples(labels, pairs, values, constant, observed)
     if states := stated_states(table.titles):
         return Terms("dimod table", written, "energy", states)
-    if table.spelt["coupling"] in _OURS:
+    is_our_header = all(table.spelt[name] == name for name in COLUMNS.required)
+    if is_our_header or (table.spelt["coupling"] in _OURS and not table.remark):
         return Terms("edge table", written, usual_sign="probability")
     return Terms(f"table with the column {table.spelt['coupling']}", written)
 
@@ -70,6 +79,7 @@ def write(model: IsingModel, path: Path) -> None:
             raise BpfixError(
                 f"the label {label!r} is empty, has blanks at an end or looks like rows; rename it"
             )
+    refuse_twin_numbers(pa.array(labels))
     labels = labels if parquet else [as_text(label) for label in labels]
     sources, targets = ([*labels, *(labels[node] for node in ends)] for ends in model.edges.T.tolist())
     columns: dict[str, list[Any]] = {"source": sources, "target": targets}
@@ -79,7 +89,6 @@ def write(model: IsingModel, path: Path) -> None:
     if model.n_observed:
         columns["observed_spin"] = [spin or None for spin in model.observed.tolist()] + [None] * model.n_edges
     if parquet:
-        import pyarrow as pa
         import pyarrow.parquet as pq
 
         with writing(path) as temporary:

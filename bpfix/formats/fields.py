@@ -39,7 +39,7 @@ def read_fields(content: Content, terms: Terms) -> Floats | Mapping[Any, float]:
             f"{rows.where(ragged)} has {rows.lengths[ragged]} cells; give a field, or a node and its field"
         )
     values = _numbers(rows, width - 1)
-    return _in_turn(values, terms) if width == 1 else _by_name(rows.columns[0].to_pylist(), values, terms)
+    return _in_turn(values, terms) if width == 1 else _by_name(rows.column(0).to_pylist(), values, terms)
 
 
 def _is_entry(row: list[str]) -> bool:
@@ -47,7 +47,7 @@ def _is_entry(row: list[str]) -> bool:
 
 
 def _numbers(rows: Cells, column: int) -> Floats:
-    return to_numbers(rows.columns[column], rows.delimiter, lambda row: f"{rows.where(row)}: the field")
+    return to_numbers(rows.column(column), rows.delimiter, lambda row: f"{rows.where(row)}: the field")
 
 
 def _by_name(names: list[str], values: Floats, terms: Terms) -> Floats | Mapping[Any, float]:

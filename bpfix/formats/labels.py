@@ -9,10 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bpfix.arrays import Ints
-from bpfix.errors import BpfixError, warn
+from bpfix.errors import BpfixError, first_true, warn
 from bpfix.formats.cells import from_text
 from bpfix.formats.table import Table
 from bpfix.model import IsingModel, checks
+
+_WHOLE = r"^-?\d+$"
+_WHOLE_AS_FLOAT = r"^-?\d+([.,]0+|[eE]\+\d+|[.,]\d+[eE]\+?\d+)$"  # 2.0, 1e+05, 1.0e6; but 1e5 may be a name
 
 
 class Nodes(NamedTuple):
@@ -34,24 +37,27 @@ def number_nodes(table: Table) -> Nodes:
         row, side = np.argwhere(pairs == empty)[0]
         raise BpfixError(f"{table.where(row)}: {('source', 'target')[side]} is empty")
     if pa.types.is_string(ends[0].type):
-        _refuse_twin_numbers(names)
+        refuse_twin_numbers(names)
         _warn_of_twins_by_case(names)
     labels = names.to_pylist()
     is_escaped = table.delimiter and pc.any(pc.starts_with(names, "'")).as_py()
     return Nodes([from_text(label) for label in labels] if is_escaped else labels, pairs)
 
 
-def _refuse_twin_numbers(names: pa.Array) -> None:
-    """A spreadsheet or pandas turns whole numbers into floats in some cells and not in others."""
-    floats = names.filter(pc.ends_with(names, "0"))
-    floats = floats.filter(pc.match_substring_regex(floats, r"^-?\d+[.,]0+$"))
+def refuse_twin_numbers(names: pa.Array) -> None:
+    """R, pandas and spreadsheets write whole numbers as floats in some cells and not in others."""
+    floats = names.filter(pc.match_substring_regex(names, _WHOLE_AS_FLOAT))
     if not len(floats):
         return
-    wholes = pc.replace_substring_regex(floats, r"[.,]0+$", "")
-    if (twin := pc.index(pc.is_in(wholes, names), True).as_py()) >= 0:
+    wholes = names.filter(pc.match_substring_regex(names, _WHOLE))
+    numbers = pa.concat_arrays([wholes, floats])
+    values = pc.replace_substring(numbers, ",", ".").cast(pa.float64())
+    earliest = pc.index_in(values, values).to_numpy()
+    has_twin = earliest < np.arange(len(numbers))
+    if (twin := first_true(has_twin[len(wholes) :])) is not None:
         raise BpfixError(
-            f"there are labels like {wholes[twin]} and like {floats[twin]}, which would be different nodes; "
-            "write them alike"
+            f"there are labels like {numbers[earliest[len(wholes) + twin]]} and like {floats[twin]}, "
+            "which would be different nodes; write them alike"
         )
 
 

@@ -15,6 +15,7 @@ from bpfix.model.interop import matrix_terms
 from bpfix.model.terms import Terms
 
 NPY, ZIP = b"\x93NUMPY", b"PK\x03\x04"  # their first bytes
+_MOST_PADDING = 1000  # entries of a matrix per cell of its text; one very long row would widen all others
 _DAMAGED = (ValueError, KeyError, EOFError, OSError, SyntaxError, TokenError, zipfile.BadZipFile, zlib.error)
 
 
@@ -59,13 +60,15 @@ def text_terms(cells: Cells) -> Terms:
     rows = cells.take(slice(-size, None))
     if (row := first_true(rows.lengths > width)) is not None:
         raise BpfixError(f"{rows.where(row)} has {rows.lengths[row]} cells, but the last row has {width}")
+    if size * size > _MOST_PADDING * rows.lengths.sum():
+        raise BpfixError(f"{rows.where(size - 1)} has {width} cells, far more than the others")
 
     def name_of(index: int) -> str:
         return f"{rows.where(index % size)}: column {index // size + 1 + has_row_names}"
 
-    entries = pa.concat_arrays(rows.columns[has_row_names:width])
+    entries = pa.concat_arrays([rows.column(index) for index in range(has_row_names, width)])
     values = to_numbers(entries, cells.delimiter, name_of, blank=0).reshape(size, size).T
-    row_names = [from_text(name) for name in rows.columns[0].to_pylist()] if has_row_names else None
+    row_names = [from_text(name) for name in rows.column(0).to_pylist()] if has_row_names else None
     return matrix_terms(pd.DataFrame(values, row_names, names or row_names))
 
 
@@ -83,7 +86,7 @@ def _is_numbering(cells: list[str]) -> bool:
 
 def _has_row_names(cells: Cells, width: int) -> bool:
     """Names that are numbers show only by a header over them, which lacks a number in its corner."""
-    names = cells.columns[0][max(len(cells) - width + 1, 0) :].to_pylist()
+    names = cells.column(0)[max(len(cells) - width + 1, 0) :].to_pylist()
     if not all(names):
         return False
     if not all(map(is_number, names)):

@@ -52,7 +52,8 @@ def read_terms(content: Content) -> Terms:
         head = head[re.match(_COMMENTS, head).end() :]  # type: ignore[union-attr]
         if known := next((known for known in _FORMATS if re.match(known.start, head, re.IGNORECASE)), None):
             return known.read(content)
-    if (table := find_table(content, edge_table.COLUMNS)) is not None:
+    table = find_table(content, edge_table.COLUMNS)
+    if table is not None and not edge_table.is_bare_list(table):
         return edge_table.terms_of(table)
     text = content.text
     if content.suffix == ".coo" or bare_list.stated_states(text):

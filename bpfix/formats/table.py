@@ -39,6 +39,7 @@ class Table:
     unit: str  # "line" or "row"
     delimiter: str = ""
     titles: str = ""  # what stands above the header
+    remark: str = ""  # the header, if it is written as a remark
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -67,16 +68,41 @@ def find_table(content: Content, wanted: Wanted) -> Table | None:
     lines = content.text.split("\n", TITLE_LINES)
     for (index, line), delimiter in itertools.product(enumerate(lines[:TITLE_LINES]), DELIMITERS):
         header = split_line(line.lstrip("# "), delimiter)
-        if found := _find_columns(header, wanted):
-            shape = _Shape(delimiter, [found[name] for name in wanted.required])
-            _refuse_rows_above(lines[:index], shape)
-            body = _without_remarks("\n".join(lines[index + 1 :]), shape, index + 2)
-            cells = _rows_under(header, read_cells(body, delimiter, index + 2, len(header)))
-            columns = {name: cells.columns[position] for name, position in found.items()}
-            return Table(
-                columns, *_names(header, found), cells.lines, "line", delimiter, "\n".join(lines[:index])
-            )
+        found = _find_columns(header, wanted)
+        if not found or _is_prose(lines[index:], delimiter, wanted):
+            continue
+        _refuse_twin_columns(header, found)
+        shape = _Shape(delimiter, [found[name] for name in wanted.required])
+        _refuse_rows_above(lines[:index], shape)
+        body = _without_remarks("\n".join(lines[index + 1 :]), shape, index + 2)
+        cells = _rows_under(header, found, read_cells(body, delimiter, index + 2))
+        columns = {name: cells.column(position) for name, position in found.items()}
+        titles = "\n".join(lines[:index])
+        remark = line if _is_remark(line) else ""
+        return Table(columns, *_names(header, found), cells.lines, "line", delimiter, titles, remark)
     return None
+
+
+def _is_remark(line: str) -> bool:
+    return line.lstrip(' \t"').startswith("#")
+
+
+def _is_prose(lines: list[str], delimiter: str, wanted: Wanted) -> bool:
+    """Whether the first line is a remark or a sentence that only mentions the columns: no row fits under it."""
+    header = split_line(lines[0].lstrip("# "), delimiter)
+    found = _find_columns(header, wanted)
+    if _is_remark(lines[0]):
+        least_cells = len(header)
+    elif delimiter == " " and len(header) > len(found):
+        least_cells = max(found[name] for name in wanted.required) + 1
+    else:
+        return False
+    below = next((line for line in lines[1:] if line.strip(DELIMITERS) and not _is_remark(line)), None)
+    if below is None:
+        return False
+    row = split_line(below.partition("\n")[0], delimiter)
+    is_header = bool(_find_columns(row, wanted)) and not any(map(is_number, row))
+    return is_header or len(row) < least_cells
 
 
 class _Shape(NamedTuple):
@@ -112,14 +138,14 @@ def _without_remarks(body: str, shape: _Shape, first_line: int) -> str:
     return re.sub(r"^[ \t]*#.*", blank, body, flags=re.MULTILINE) if "#" in body else body
 
 
-def _rows_under(header: list[str], cells: Cells) -> Cells:
+def _rows_under(header: list[str], found: Mapping[str, int], cells: Cells) -> Cells:
     """Without the repeats of the header that joining files leaves."""
     width = max(index for index, name in enumerate(header) if name) + 1
     if (row := first_true(cells.lengths > width)) is not None:
         raise BpfixError(f"{cells.where(row)} has {cells.lengths[row]} cells, but the header has {width}")
     is_header = np.ones(len(cells), bool)
-    for column, name in zip(cells.columns, header, strict=False):
-        is_header &= pc.equal(column, name).to_numpy(zero_copy_only=False)
+    for position in found.values():
+        is_header &= pc.equal(cells.column(position), header[position]).to_numpy(zero_copy_only=False)
     return cells.take(~is_header)
 
 
@@ -129,24 +155,27 @@ def _normal(name: str) -> str:
 
 def _find_columns(header: Sequence[str], wanted: Wanted) -> dict[str, int]:
     """The position of each wanted column, or nothing if a required one is missing."""
-    unused = {position: _normal(name) for position, name in enumerate(header)}
+    unused = {position: _normal(name) for position, name in enumerate(header) if name}
     found = {}
     for column, names in {**wanted.required, **wanted.optional}.items():
         matches = [position for name in names for position, spelt in unused.items() if spelt == name]
         if matches:
             found[column] = matches[0]
             del unused[matches[0]]
-    if not set(wanted.required) <= set(found):
-        return {}
-    for position in found.values():
-        if _normal(header[position]) in unused.values():
-            raise BpfixError(f"the header has two columns named {_normal(header[position])!r}")
-    return found
+    return found if set(wanted.required) <= set(found) else {}
+
+
+def _refuse_twin_columns(header: Sequence[str], found: Mapping[str, int]) -> None:
+    spelt, others = _names(header, found)
+    for name in spelt.values():
+        if name in others:
+            raise BpfixError(f"the header has two columns named {name!r}")
 
 
 def _names(header: Sequence[str], found: Mapping[str, int]) -> tuple[dict[str, str], list[str]]:
     spelt = {column: _normal(header[position]) for column, position in found.items()}
-    return spelt, [_normal(name) for position, name in enumerate(header) if position not in found.values()]
+    others = [name for position, name in enumerate(header) if name and position not in found.values()]
+    return spelt, [_normal(name) for name in others]
 
 
 @contextmanager
@@ -163,6 +192,7 @@ def reading_parquet(data: bytes) -> Iterator[pa.Table]:
 def _read_parquet(data: bytes, wanted: Wanted) -> Table:
     with reading_parquet(data) as table:
         found = _find_columns(table.column_names, wanted)
+        _refuse_twin_columns(table.column_names, found)
         columns = {name: _plain(table[position].combine_chunks()) for name, position in found.items()}
     if not found:
         raise BpfixError(f"it has the columns {', '.join(table.column_names)[:200]}, but needs {wanted}")

@@ -5,6 +5,7 @@ import pytest
 from bpfix import BpfixError, IsingModel, read_model, write_model
 from bpfix.errors import BpfixWarning
 from bpfix.formats import read_graph
+from bpfix.formats.cases import read_cases
 
 CLEAN = "source,target,coupling\n01,1,0.5\n1,NA,-1.25\nNA,NA,0.125\n=A1,Zürich,2\n"
 
@@ -37,6 +38,10 @@ def read(tmp_path):
         CLEAN.replace("source,target", "from,to") + "# measured in May\n",
         CLEAN.replace("source,target,coupling", "i,j,J"),
         "# " + CLEAN.replace(",", "   "),
+        "```csv\n" + CLEAN + "```\n",
+        "Edges from one node to another with their weight\n" + CLEAN,
+        "# a row i j w is a pair, and i i w a field\n" + CLEAN,
+        "# from,to,weight\n" + CLEAN,
         CLEAN.replace("NA,NA", "source,target,coupling\nNA,NA"),
     ],
 )
@@ -63,6 +68,9 @@ def test_tables_as_people_save_them(read, text):
         (CLEAN + "#a,b,1", "line 6 looks like a comment"),
         ("a,b,1\n" + CLEAN, "line 1 looks like a row"),
         (CLEAN + "2,a,1\n2.0,b,1", "like 2 and like 2.0"),
+        (CLEAN + "1e+05,a,1\n100000,b,1", r"like 100000 and like 1e\+05"),
+        (CLEAN + "1.20E+05,a,1\n120000.0,b,1", r"like 1.20E\+05 and like 120000.0"),
+        ("# from to weight\na b 1", "does not state its sign"),
         ("source,target,coupling,Bias\na,b,1,2", "bias column"),
         ("i,j,w\n1,2,1", "does not state its sign"),
         (CLEAN + "# a,b,1", "line 6 looks like a comment"),
@@ -110,3 +118,29 @@ def test_a_graph_needs_no_couplings(tmp_path):
     (tmp_path / "roads.csv").write_text("source,target\na,b\nb,a\nb,c\nd,d")
     graph = read_graph(tmp_path / "roads.csv")
     assert (graph.name, graph.n_nodes, graph.edges.tolist()) == ("roads", 4, [[0, 1], [1, 2]])
+
+
+def test_names_that_only_resemble_one_number_stay_apart(read):
+    assert read("source,target,coupling\n1e1,10,1\n1.1,1.10,1\n1e+05,7,1").n_nodes == 6
+
+
+def test_labels_that_would_be_refused_are_not_written(tmp_path):
+    with pytest.raises(BpfixError, match=r"like 2 and like 2\.0"):
+        write_model(IsingModel([], [], [0, 0], ["2", "2.0"]), tmp_path / "m.csv")
+
+
+@pytest.mark.parametrize("remark", ["# i j J", "# i, j, w", "# a row i j w is a pair", "# i j w or i i w"])
+def test_a_remark_changes_nothing_in_a_list(tmp_path, remark):
+    (tmp_path / "m.txt").write_text(f"{remark}\n3 2 0.5\n1 2 -1\n")
+    assert read_model(tmp_path / "m.txt", sign="energy").labels == (1, 2, 3)
+    with pytest.raises(BpfixError, match="a bare list does not state its sign"):
+        read_model(tmp_path / "m.txt")
+
+
+@pytest.mark.parametrize(
+    "text", ["id,a\nx,1\ny,0\n", "a\n1\n0\n", "a b\n1 NA\n0 NA\n"], ids=["named", "one column", "blanks"]
+)
+def test_a_markdown_fence_is_no_case(tmp_path, text):
+    (tmp_path / "cases.csv").write_text(f"```csv\n{text}```\n")
+    cases = read_cases(tmp_path / "cases.csv", IsingModel([], [], [0, 0], "ab"))
+    assert cases["a"].tolist() == [1, -1]
