@@ -25,7 +25,19 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
         "--sign", type=str.lower, choices=["probability", "energy"], help="p ∝ exp(+β·sum) or p ∝ exp(−β·sum)"
     )
     add("--states", type=str.lower, choices=["spin", "binary"], help="±1 (the default) or 0/1")
-    add("--beta", type=float, default=1.0, metavar="B", help="the inverse temperature (default: 1)")
+    add(
+        "--form",
+        type=str.lower,
+        choices=["pairs", "quadratic"],
+        help="a matrix counts each pair once, or is Q in xᵀQx",
+    )
+    add(
+        "--beta",
+        type=float,
+        default=1.0,
+        metavar="B",
+        help="the inverse temperature (default: 1); -1 maximises",
+    )
     add("--fields", type=Path, metavar="FILE", help="the fields, for a model that has none")
     add("--evidence", type=Path, metavar="FILE", help="a table of node and state, or a UAI evidence file")
     add(
@@ -48,7 +60,7 @@ def chosen_model(args: argparse.Namespace) -> "IsingModel":
         path, flag = getattr(args, name, None), "the model" if name == "model" else f"--{name}"
         if path and (name, str(path)) != ("out", "-") and named.setdefault(path.resolve(), flag) != flag:
             raise BpfixError(f"{named[path.resolve()]} and {flag} must be different files")
-    convention = {name: getattr(args, name) for name in ("sign", "states", "beta", "fields")}
+    convention = {name: getattr(args, name) for name in ("sign", "states", "beta", "form", "fields")}
     model = read_model(args.model, args.evidence, **convention)
     return model.condition(parse_observations(args.observe, model)) if args.observe else model
 

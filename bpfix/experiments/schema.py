@@ -58,9 +58,10 @@ class Models:
     sign: str | None = None
     states: str | None = None
     beta: float = 1.0
+    form: str | None = None
 
     def __post_init__(self) -> None:
-        require_convention(self.sign, self.states, self.beta)
+        require_convention(self.sign, self.states, self.beta, self.form)
 
 
 @dataclass

@@ -7,10 +7,12 @@ import re
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from bpfix.arrays import Floats, Ints
 from bpfix.errors import BpfixError, first_true
 from bpfix.formats.cells import (
+    DELIMITERS,
     TITLE_LINES,
     Cells,
     is_number,
@@ -26,6 +28,8 @@ MOST_DECLARED_NODES = 10**7  # a count line can declare nodes that no row names
 _EACH_LINE = re.IGNORECASE | re.MULTILINE
 _QUBO_LINE = re.compile(r"^[^\w\n]*p\W+qubo\W+\w+\W+(\d+)\W+(\d+)\W+(\d+)", _EACH_LINE)
 _VARTYPE = re.compile(r"^[^\w\n#]*#.*vartype\W+(\w+)", _EACH_LINE)
+_SCALING = re.compile(r'^[ \t"]*[c#][^\w\n]*(scale|offset)[ \t,;|":=]+([-+−.]?\d.*)', _EACH_LINE)
+_UNSCALED = {"scale": 1.0, "offset": 0.0}
 _LARGEST_NUMBER = 2**53  # of a node
 
 
@@ -49,7 +53,19 @@ def list_terms(cells: Cells) -> Terms:
     if len(rows) > 1 and rows.lengths[0] == 2:
         triples = _triples(rows.take(slice(1, None)))
         return Terms("bare list", _model(triples, _declared_nodes(rows, triples)))
-    return Terms("bare list", _model(_triples(rows)))
+    triples = _triples(rows)
+    _refuse_size_line(triples)
+    return Terms("bare list", _model(triples))
+
+
+def _refuse_size_line(triples: _Triples) -> None:
+    """Matrix Market without its banner starts with `n n m`, for m entries."""
+    n_entries = len(triples.ends) - 1
+    if n_entries and triples.values[0] == n_entries and (triples.ends[0] == triples.ends.max()).all():
+        raise BpfixError(
+            f"line {triples.lines[0]} could be a field or the size of a matrix; put the header `i j w` "
+            "over a list, or the line `%%MatrixMarket …` over a matrix"
+        )
 
 
 def coo_terms(text: str) -> Terms:
@@ -71,7 +87,36 @@ def qubo_terms(text: str) -> Terms:
             f"but the file has {n_diagonal} and {len(triples.ends) - n_diagonal}"
         )
     _require_within(triples, 0, most_nodes - 1)
-    return Terms("QUBO file", _model(triples), "energy", "binary")
+    scaling = _UNSCALED | _stated_scaling(text)
+    model = _model(triples)
+    with_offset = model.with_potentials(model.potentials._replace(constant=scaling["offset"]))
+    written = with_offset.tempered(scaling["scale"])
+    return Terms("QUBO file", written, "energy", "binary")
+
+
+def refuse_scaling(text: str) -> None:
+    """Outside a QUBO file, such a remark could as well say what was done to the numbers already."""
+    for name, value in _stated_scaling(text).items():
+        if value != _UNSCALED[name]:
+            raise BpfixError(
+                f"a remark gives the {name} {value:g}, which only a .qubo file can have; "
+                "apply it to the numbers, or delete it"
+            )
+
+
+def _stated_scaling(text: str) -> dict[str, float]:
+    """From QUBOTools' lines `c scale : a` and `c offset : b`, by which the energy is a·(sum + b)."""
+    stated: dict[str, float] = {}
+    for spelt, rest in _SCALING.findall(text):
+        name, cell = spelt.lower(), rest.strip(DELIMITERS + '"')
+        if name in stated:
+            raise BpfixError(f"the {name} is given twice")
+        stated[name] = _number(cell, f"the {name}")
+    return stated
+
+
+def _number(cell: str, name: str) -> float:
+    return float(to_numbers(pa.array([cell]), " ", lambda _: name)[0])
 
 
 def _below_titles(cells: Cells) -> Cells:

@@ -15,7 +15,7 @@ from bpfix.formats.cells import as_text, format_rows
 from bpfix.formats.labels import number_nodes, refuse_repeats, refuse_twin_numbers
 from bpfix.formats.table import Table, Wanted
 from bpfix.model import IsingModel
-from bpfix.model.interop import FIELD_NAMES
+from bpfix.model.interop import FIELD_NAMES, SUM_NAMES
 from bpfix.model.terms import Terms, from_triples
 
 _OURS = ("coupling", "weight", "j")  # a column of these names has the sign of bpfix's own formula
@@ -24,7 +24,7 @@ COLUMNS = Wanted(
     required=ENDS | {"coupling": (*_OURS, "w", "value", "bias")},
     optional={"constant": ("constant",), "observed_spin": ("observed_spin", "observedspin")},
 )
-_MEANINGFUL = {"field", "offset", "sign", "beta", *FIELD_NAMES} - {"weight"}  # these cannot just be left out
+_MEANINGFUL = {"field", *SUM_NAMES, *FIELD_NAMES} - {"weight"}  # these cannot just be left out
 _LIST_LAYOUT = re.compile(r"\W*i\W+j\W+\w+\W*", re.IGNORECASE)
 _INDEX_NAMES = ("", "index", "id", "unnamed:_0", "__index_level_0__")
 
@@ -72,8 +72,6 @@ def _observed(table: Table, pairs: Ints, n_nodes: int) -> Ints:
 def write(model: IsingModel, path: Path) -> None:
     """Every node's field comes first, which keeps the nodes' order and the isolated ones."""
     parquet, labels = path.suffix.lower() == ".parquet", [str(label) for label in model.labels]
-    if len(set(labels)) < len(labels):
-        raise BpfixError("two labels are the same as text, so an edge table would merge their nodes")
     for label in labels:
         if not label or (not parquet and (label != label.strip() or "\r" in label or _is_like_rows(label))):
             raise BpfixError(

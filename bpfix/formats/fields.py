@@ -1,4 +1,4 @@
-"""A file of fields: rows of a node and its field, or a number per node in a column, a row or a .npy."""
+"""A file of fields: rows of a node and its field, or a number per node in a column, a row or an array."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -10,15 +10,17 @@ import pyarrow as pa
 from bpfix.arrays import Floats
 from bpfix.errors import BpfixError, first_true, warn
 from bpfix.files import Content
+from bpfix.formats.array_files import as_vector, find_arrays
 from bpfix.formats.cells import Cells, from_text, is_number, read_numeric_cells, to_numbers, without_comments
 from bpfix.formats.labels import numeric_order
-from bpfix.formats.matrix import NPY, load_array
 from bpfix.model.terms import Terms
 
 
 def read_fields(content: Content, terms: Terms) -> Floats | Mapping[Any, float]:
-    if content.data.startswith(NPY):
-        return _in_turn(np.atleast_1d(load_array(content.data).squeeze()), terms)
+    if (arrays := find_arrays(content)) is not None:
+        if len(arrays) != 1:
+            raise BpfixError(f"a file of fields must hold one array, not {len(arrays)}")
+        return _in_turn(as_vector(*arrays.values()), terms)
     cells = read_numeric_cells(without_comments(content.text))
     n_above = next((row for row in range(len(cells)) if _is_entry(cells.row(row))), None)
     if n_above is None:

@@ -2,29 +2,23 @@
 
 import io
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+import re
 from pathlib import Path
+from xml.etree import ElementTree
 
 from bpfix.errors import BpfixError
 from bpfix.files import Content, write_text
+from bpfix.formats.parsing import parsing
 from bpfix.model import IsingModel
 from bpfix.model.interop import dimod_terms, import_dimod, networkx_terms
 from bpfix.model.terms import Terms
 
-
-@contextmanager
-def _parsing(kind: str) -> Iterator[None]:
-    try:
-        yield
-    except (BpfixError, UnicodeDecodeError, MemoryError):
-        raise
-    except Exception as error:  # these parsers raise whatever their code trips over
-        raise BpfixError(f"cannot read it as {kind}: {type(error).__name__}: {str(error)[:200]}") from None
+# A string or a comment, or else the digits of a number such as 5e-05.
+_GML_MANTISSA = re.compile(r'("[^"]*"|#.*)|(?<![\w.])(\d+)(?=[eE][+-]?\d)')
 
 
 def json_terms(content: Content) -> Terms:
-    with _parsing("JSON"):
+    with parsing("JSON"):
         document = json.loads(content.text)
     kind = document.get("type") if isinstance(document, dict) else None
     if kind != "BinaryQuadraticModel":
@@ -32,7 +26,7 @@ def json_terms(content: Content) -> Terms:
         raise BpfixError(
             f"this is JSON {found}; bpfix reads what dimod's BinaryQuadraticModel.to_serializable gives"
         )
-    with _parsing("a dimod model"):
+    with parsing("a dimod model"):
         _require_whole(document)
         return dimod_terms(import_dimod().BinaryQuadraticModel.from_serializable(document))
 
@@ -46,7 +40,11 @@ def _require_whole(document: dict) -> None:
 
 
 def write_json(model: IsingModel, path: Path) -> None:
-    with _parsing("a dimod model"):
+    if model.n_observed:
+        raise BpfixError(
+            f"{path}: a .json file has no place for this model's evidence; write a .csv or .uai file"
+        )
+    with parsing("a dimod model"):
         text = json.dumps(model.to_dimod().to_serializable())
     write_text(path, text + "\n")
 
@@ -54,15 +52,29 @@ def write_json(model: IsingModel, path: Path) -> None:
 def graphml_terms(content: Content) -> Terms:
     import networkx as nx
 
-    with _parsing("GraphML"):
-        return networkx_terms(nx.read_graphml(io.BytesIO(content.data)))
+    with parsing("GraphML"):
+        return networkx_terms(nx.read_graphml(io.BytesIO(_with_defaults(content.data))))
+
+
+def _with_defaults(graphml: bytes) -> bytes:
+    """Put each key's default before the elements' own values. networkx drops those for `all` or `graph`."""
+    root = ElementTree.fromstring(graphml)
+    for key in root.findall("{*}key[{*}default]"):
+        value = ElementTree.Element(key.tag.removesuffix("key") + "data", key=key.attrib["id"])
+        value.text = key.findtext("{*}default")
+        domain = key.get("for", "all")
+        for kind in ("graph", "node", "edge") if domain == "all" else (domain,):
+            for element in root.findall(f".//{{*}}{kind}"):
+                element.insert(0, value)
+    return ElementTree.tostring(root)
 
 
 def gml_terms(content: Content) -> Terms:
     import networkx as nx
 
-    with _parsing("GML"):
-        text = content.text
+    with parsing("GML"):
+        # networkx ends a number without a point before its exponent.
+        text = _GML_MANTISSA.sub(lambda match: match[1] or f"{match[2]}.0", content.text)
         return networkx_terms(
             nx.parse_gml(text, label="label" if " label " in text.replace("\t", " ") else "id")
         )

@@ -1,12 +1,5 @@
-"""Square matrices: as text, with or without names, and as NumPy's .npy or SciPy's sparse .npz."""
+"""Square matrices as text, with or without names."""
 
-import io
-import zipfile
-import zlib
-from tokenize import TokenError
-from typing import Any
-
-import numpy as np
 import pyarrow as pa
 
 from bpfix.errors import BpfixError, first_true
@@ -14,25 +7,7 @@ from bpfix.formats.cells import Cells, from_text, is_number, to_numbers
 from bpfix.model.interop import matrix_terms
 from bpfix.model.terms import Terms
 
-NPY, ZIP = b"\x93NUMPY", b"PK\x03\x04"  # their first bytes
 _MOST_PADDING = 1000  # entries of a matrix per cell of its text; one very long row would widen all others
-_DAMAGED = (ValueError, KeyError, EOFError, OSError, SyntaxError, TokenError, zipfile.BadZipFile, zlib.error)
-
-
-def load_array(data: bytes) -> Any:
-    from scipy import sparse
-
-    try:
-        return sparse.load_npz(io.BytesIO(data)) if data.startswith(ZIP) else np.load(io.BytesIO(data))
-    except _DAMAGED:
-        found = (
-            "a zip archive, such as an Excel workbook,"
-            if data.startswith(ZIP)
-            else "damaged, or holds objects,"
-        )
-        raise BpfixError(
-            f"this is {found} and no NumPy array or SciPy sparse matrix; save it as CSV"
-        ) from None
 
 
 def could_be_square(cells: Cells) -> bool:
@@ -45,7 +20,7 @@ def could_be_square(cells: Cells) -> bool:
     )
 
 
-def text_terms(cells: Cells) -> Terms:
+def text_terms(cells: Cells, form: str | None = None) -> Terms:
     """The matrix is the last rows. Empty cells are 0, as in a triangular one."""
     import pandas as pd
 
@@ -69,7 +44,7 @@ def text_terms(cells: Cells) -> Terms:
     entries = pa.concat_arrays([rows.column(index) for index in range(has_row_names, width)])
     values = to_numbers(entries, cells.delimiter, name_of, blank=0).reshape(size, size).T
     row_names = [from_text(name) for name in rows.column(0).to_pylist()] if has_row_names else None
-    return matrix_terms(pd.DataFrame(values, row_names, names or row_names))
+    return matrix_terms(pd.DataFrame(values, row_names, names or row_names), form)
 
 
 def _is_data(row: list[str]) -> bool:

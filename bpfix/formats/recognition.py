@@ -6,15 +6,14 @@ from typing import NamedTuple
 
 from bpfix.errors import BpfixError
 from bpfix.files import Content
-from bpfix.formats import bare_list, edge_table, libdai, libraries, matrix, uai
+from bpfix.formats import array_files, bare_list, edge_table, libdai, libraries, matrix, uai
 from bpfix.formats.cells import Cells, is_number, read_numeric_cells, without_comments
 from bpfix.formats.table import PARQUET, find_table
-from bpfix.model.interop import matrix_terms
 from bpfix.model.terms import Terms
 
 KNOWN = (
-    "bpfix reads edge tables (source, target, coupling), lists of `i j w`, square matrices, UAI, libDAI, "
-    "QUBO, dimod's COO and JSON, GraphML and GML"
+    "bpfix reads edge tables (source, target, coupling), lists of `i j w`, square matrices (text, NumPy, "
+    "MATLAB, Matrix Market), UAI, libDAI, QUBO, dimod's COO and JSON, GraphML and GML"
 )
 _COMMENTS = r"\s*((#|c\b).*\n\s*)*"
 _HEAD = 100_000  # bytes that are looked at
@@ -38,11 +37,11 @@ _FORMATS = [
 ]
 
 
-def read_terms(content: Content) -> Terms:
-    if content.data.startswith((matrix.NPY, matrix.ZIP)):
-        return matrix_terms(matrix.load_array(content.data))
+def read_terms(content: Content, form: str | None = None) -> Terms:
     if not content.data.strip():
         raise BpfixError("the file is empty")
+    if (arrays := array_files.find_arrays(content)) is not None:
+        return array_files.terms_of(arrays, form)
     if known := next((known for known in _FORMATS if known.suffix == content.suffix), None):
         return known.read(content)
     if not content.data.startswith(PARQUET):
@@ -56,15 +55,18 @@ def read_terms(content: Content) -> Terms:
     if table is not None and not edge_table.is_bare_list(table):
         return edge_table.terms_of(table)
     text = content.text
+    bare_list.refuse_scaling(text)
     if content.suffix == ".coo" or bare_list.stated_states(text):
         return bare_list.coo_terms(text)
-    return _list_or_matrix(read_numeric_cells(without_comments(text)))
+    return _list_or_matrix(read_numeric_cells(without_comments(text)), form)
 
 
-def _list_or_matrix(cells: Cells) -> Terms:
+def _list_or_matrix(cells: Cells, form: str | None) -> Terms:
     last_row = cells.row(len(cells) - 1) if len(cells) else []
     could_be_list = len(last_row) == 3 and all(map(is_number, last_row))
     could_be_matrix = sum(map(is_number, last_row)) > (last_row[:1] != [""]) and matrix.could_be_square(cells)
+    if form and could_be_matrix:
+        return matrix.text_terms(cells, form)
     readers = [bare_list.list_terms] * could_be_list + [matrix.text_terms] * could_be_matrix
     if not readers:
         found = f"{len(cells)} rows, the last of which is {' '.join(last_row)[:60]!r}"

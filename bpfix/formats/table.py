@@ -88,7 +88,7 @@ def _is_remark(line: str) -> bool:
 
 
 def _is_prose(lines: list[str], delimiter: str, wanted: Wanted) -> bool:
-    """Whether the first line is a remark or a sentence that only mentions the columns: no row fits under it."""
+    """Whether the first line is a remark or a title that only mentions the columns: no row fits under it."""
     header = split_line(lines[0].lstrip("# "), delimiter)
     found = _find_columns(header, wanted)
     if _is_remark(lines[0]):

@@ -1,16 +1,20 @@
 """How others write the same model: with the other sign, states 0 and 1, or an inverse temperature."""
 
+import math
+from numbers import Real
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from bpfix.errors import BpfixError, require_choice, require_number
+from bpfix.errors import BpfixError, require_choice
 from bpfix.model.potentials import Potentials
 
 Sign = Literal["probability", "energy"]
 States = Literal["spin", "binary"]
+Form = Literal["pairs", "quadratic"]
 FORMULAS = {"probability": "p ∝ exp(+β·sum)", "energy": "p ∝ exp(−β·sum)"}
 _STATES = {"spin": "±1", "binary": "0/1"}
+_FORMS = {"pairs": "each pair once", "quadratic": "sum = xᵀQx"}
 
 
 class Origin(NamedTuple):
@@ -22,20 +26,29 @@ class Origin(NamedTuple):
     beta: float = 1.0
     is_positional: bool = False  # whether evidence and results refer to nodes by position, as UAI's do
     one_state: tuple[int, ...] = ()  # the nodes that had a single state
+    form: str | None = None  # of a matrix, if the user gave it
 
     def __str__(self) -> str:
         formula = "p ∝ (product of the tables)^β" if self.sign == "tables" else FORMULAS[self.sign]
         named = formula if self.sign == "tables" else f"sign {self.sign}, {formula}"
-        return f"{named}, β = {self.beta:g}, states {_STATES[self.states]}"
+        form = f", {_FORMS[self.form]}" if self.form else ""
+        return f"{named}, β = {self.beta:g}, states {_STATES[self.states]}{form}"
 
 
 OUR_OWN = Origin()
 
 
-def require_convention(sign: str | None, states: str | None, beta: float) -> None:
+def require_convention(sign: str | None, states: str | None, beta: float, form: str | None = None) -> None:
     require_choice("sign", sign or "energy", FORMULAS)
     require_choice("states", states or "spin", _STATES)
-    require_number("beta", beta)
+    require_choice("form", form or "pairs", _FORMS)
+    require_beta(beta)
+
+
+def require_beta(beta: float) -> None:
+    """A negative one favours the states of high energy."""
+    if isinstance(beta, bool) or not isinstance(beta, Real) or not math.isfinite(beta):
+        raise BpfixError(f"beta must be a finite number, not {beta!r}")
 
 
 def missing_sign(subject: str) -> BpfixError:

@@ -1,10 +1,11 @@
 """Other libraries' objects: matrices, networkx graphs and dimod models."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bpfix.arrays import Floats
 from bpfix.errors import BpfixError, first_true
 from bpfix.model.ising import IsingModel
 from bpfix.model.terms import Terms
@@ -14,15 +15,33 @@ if TYPE_CHECKING:
 
 # Names under which other tools keep a field. Their sign is not ours, or not known.
 FIELD_NAMES = ("bias", "weight", "h", "theta", "threshold", "linear")
+SUM_NAMES = ("offset", "scale", "sign", "beta")  # of what changes the whole sum
 _ASYMMETRY = 1e-9  # relative; rounding, where a matrix was estimated or saved
 
 
-def matrix_terms(matrix: Any, labels: Sequence[Hashable] | None = None) -> Terms:
-    """A symmetric or a triangular matrix, in which each pair counts once. The diagonal holds the fields."""
+def matrix_terms(matrix: Any, form: str | None = None) -> Terms:
+    """A symmetric or triangular matrix of couplings with the fields on its diagonal, or any Q in xᵀQx."""
     from scipy import sparse
 
-    if hasattr(matrix, "columns"):
-        matrix, labels = _aligned(matrix), list(matrix.columns)
+    labels = list(matrix.columns) if hasattr(matrix, "columns") else None
+    square = _as_square(matrix if labels is None else _aligned(matrix))
+    upper, lower = sparse.triu(square, 1, "csr"), sparse.triu(square.T, 1, "csr")
+    diagonal = square.diagonal()
+    if form == "quadratic":
+        written = _from_triangle(upper + lower, np.zeros_like(diagonal), labels)
+        return Terms("matrix", written, form=form, squares=diagonal, needs_states=diagonal.any())
+
+    has_both_triangles = bool(upper.nnz and lower.nnz)
+    if has_both_triangles:
+        _require_symmetric(square, labels or range(len(diagonal)))
+    written = _from_triangle(upper if upper.nnz else lower, diagonal, labels)
+    return Terms("matrix", written, form=form, needs_form=not form and has_both_triangles and diagonal.any())
+
+
+def _as_square(matrix: Any) -> Any:
+    """A sparse array of finite numbers that stores no zeros."""
+    from scipy import sparse
+
     try:
         values = matrix if sparse.issparse(matrix) else np.asarray(matrix)
         if values.dtype.kind == "c" or values.ndim != 2 or values.shape[0] != values.shape[1]:
@@ -35,20 +54,22 @@ def matrix_terms(matrix: Any, labels: Sequence[Hashable] | None = None) -> Terms
     square.eliminate_zeros()
     if not np.isfinite(square.data).all():
         raise BpfixError("a matrix must hold finite numbers; write 0 where there is no coupling or field")
+    return square
 
-    upper, lower = sparse.triu(square, 1, "csr"), sparse.triu(square.T, 1, "csr")
-    if upper.nnz and lower.nnz:
-        rows, columns = (abs(upper - lower) > _ASYMMETRY * abs(square).max()).nonzero()
-        if len(rows):
-            i, j, names = rows[0], columns[0], labels or range(square.shape[0])
-            raise BpfixError(
-                f"the matrix is neither symmetric nor triangular: ({names[i]}, {names[j]}) is "
-                f"{square[i, j]:g}, but ({names[j]}, {names[i]}) is {square[j, i]:g}"
-            )
-    pairs = (upper if upper.nnz else lower).tocoo()
-    return Terms(
-        "matrix", IsingModel(np.column_stack([pairs.row, pairs.col]), pairs.data, square.diagonal(), labels)
-    )
+
+def _require_symmetric(square: Any, names: Sequence[Hashable]) -> None:
+    rows, columns = (abs(square - square.T) > _ASYMMETRY * abs(square).max()).nonzero()
+    if len(rows):
+        i, j = rows[0], columns[0]
+        raise BpfixError(
+            f"the matrix is neither symmetric nor triangular: ({names[i]}, {names[j]}) is {square[i, j]:g}, "
+            f"but ({names[j]}, {names[i]}) is {square[j, i]:g}; if it is Q in xᵀQx, give --form quadratic"
+        )
+
+
+def _from_triangle(triangle: Any, fields: Floats, labels: Sequence[Hashable] | None) -> IsingModel:
+    pairs = triangle.tocoo()
+    return IsingModel(np.column_stack([pairs.row, pairs.col]), pairs.data, fields, labels)
 
 
 def _aligned(frame: Any) -> Any:
@@ -71,7 +92,7 @@ def networkx_terms(graph: "nx.Graph") -> Terms:
     index = {label: node for node, label in enumerate(graph)}
     edges, couplings = [], []
     for source, target, own in graph.edges(data=True):
-        data = graph.graph.get("edge_default", {}) | own  # networkx keeps a GraphML file's defaults apart
+        data = _attributes(own, graph.graph.get("edge_default", {}))
         coupling = data.get("coupling", data.get("weight"))
         if coupling is None:
             raise BpfixError(f"edge ({source!r}, {target!r}) has no 'coupling' or 'weight' attribute")
@@ -79,17 +100,32 @@ def networkx_terms(graph: "nx.Graph") -> Terms:
         couplings.append(coupling)
     fields, observed = [], []
     for label, own in graph.nodes(data=True):
-        data = graph.graph.get("node_default", {}) | own
+        data = _attributes(own, graph.graph.get("node_default", {}))
         for name in data if "field" not in data else []:
-            if str(name).lower() in ("field", *FIELD_NAMES):
+            if name in FIELD_NAMES:
                 raise BpfixError(
                     f"node {label!r} has the attribute {name!r}, which is not read; name it 'field' if it is "
                     "one, and mind the sign: that of a dimod model is energy"
                 )
         fields.append(data.get("field", 0.0))
-        observed.append(data.get("observed_spin", 0))
-    written = IsingModel(edges, couplings, fields, list(index), graph.graph.get("constant", 0.0), observed)
+        observed.append(data.get("observedspin", 0))
+    whole = _attributes(graph.graph, {})
+    if "offset" in whole and "constant" not in whole:
+        raise BpfixError(
+            "the graph has the attribute 'offset', which is not read; name it 'constant' if it is one"
+        )
+    written = IsingModel(edges, couplings, fields, list(index), whole.get("constant", 0.0), observed)
     return Terms("graph", written, usual_sign="probability")
+
+
+def _attributes(own: Mapping[Any, Any], defaults: Mapping[Any, Any]) -> dict[str, Any]:
+    """Also by their names in lower case and without underscores, which igraph drops.
+
+    networkx keeps a GraphML file's defaults apart, and igraph marks a missing value with None.
+    """
+    given = {name: value for name, value in (*defaults.items(), *own.items()) if value is not None}
+    respelt = {str(name).lower().replace("_", ""): value for name, value in given.items()}
+    return respelt | given
 
 
 def to_networkx(model: IsingModel) -> "nx.Graph":

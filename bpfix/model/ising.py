@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bpfix.arrays import Array, Floats, Ints, Mask
-from bpfix.errors import BpfixError, require_number
+from bpfix.errors import BpfixError
 from bpfix.model import checks
 from bpfix.model.constraints import (
     NO_CONSTRAINTS,
@@ -23,7 +23,7 @@ from bpfix.model.constraints import (
     unpenalised,
     with_penalties,
 )
-from bpfix.model.conventions import OUR_OWN, Origin, Sign, States
+from bpfix.model.conventions import OUR_OWN, Form, Origin, Sign, States, require_beta
 from bpfix.model.evidence import read_findings
 from bpfix.model.potentials import Potentials, fix_spins
 
@@ -211,7 +211,7 @@ class IsingModel:
 
     def tempered(self, beta: float) -> IsingModel:
         """p(x)^β: the couplings, fields and constant times β. Evidence and hard constraints stay."""
-        require_number("beta", beta)
+        require_beta(beta)
         edges, couplings, fields, constant = unpenalised(self.potentials, self.constraints)
         with np.errstate(over="ignore"):  # the model refuses what is not finite
             scaled = self.with_potentials(Potentials(edges, beta * couplings, beta * fields, beta * constant))
@@ -246,19 +246,22 @@ class IsingModel:
         fields: ArrayLike | Mapping[Any, float] | None = None,
         *,
         sign: Sign | None = None,
-        states: States = "spin",
+        states: States | None = None,
         beta: float = 1.0,
+        form: Form | None = None,
     ) -> IsingModel:
-        """From a symmetric or triangular matrix (NumPy, SciPy sparse or a DataFrame), each pair counted once.
+        """From a square matrix: NumPy, SciPy sparse or a DataFrame.
 
         Args:
             fields: by position or by label; otherwise they are on the diagonal.
             sign: required: "probability" for p ∝ exp(+β·sum), or "energy" for p ∝ exp(-β·sum).
-            states: "spin" for ±1, or "binary" for 0/1. Marginals are then P(x = 1).
+            states: "spin" for ±1 (the default), or "binary" for 0/1. Marginals are then P(x = 1).
+            form: "pairs" (the default) for a symmetric or triangular matrix in which each pair counts once,
+                or "quadratic" for any Q in xᵀQx. A symmetric 0/1 matrix with a diagonal needs it.
         """
         from bpfix.model import interop, terms
 
-        found = interop.matrix_terms(matrix)
+        found = interop.matrix_terms(matrix, form)
         return terms.build_model(
             found if fields is None else terms.with_fields(found, fields), sign, states, beta
         )

@@ -25,13 +25,16 @@ class Terms(NamedTuple):
     constraints: Constraints = NO_CONSTRAINTS
     is_positional: bool = False
     one_state: tuple[int, ...] = ()
+    form: str | None = None  # with which a matrix was read
+    needs_form: bool = False  # whether it could as well be a QUBO's Q, if the states are binary
+    squares: Floats | None = None  # (N,) the factors of s_i², which are the diagonal of a quadratic form
 
 
 def build_model(
     terms: Terms, sign: str | None = None, states: str | None = None, beta: float = 1.0
 ) -> IsingModel:
     """What the user says fills in what the source leaves open, and may not contradict it."""
-    require_convention(sign, states, beta)
+    require_convention(sign, states, beta, terms.form)
     is_tables = terms.sign == "tables"
     if is_tables and (sign or states):
         raise BpfixError(
@@ -49,21 +52,33 @@ def build_model(
     sign, states = terms.sign or sign or terms.usual_sign, terms.states or states or "spin"
     if sign is None:
         raise missing_sign(f"a {terms.kind}")
+    if terms.needs_form and states == "binary":
+        raise BpfixError(
+            "a symmetric 0/1 matrix with a diagonal has two readings. Give --form pairs if each pair counts "
+            "once, or --form quadratic if it is Q in xᵀQx, as in dimod, where each counts twice "
+            "(in Python, form=…)"
+        )
 
-    model = terms.written
+    model = terms.written if terms.squares is None else _with_squares(terms.written, terms.squares, states)
     if (sign, states, beta) not in (("probability", "spin", 1), ("tables", "spin", 1)):
         model = model.with_potentials(to_spins(model.potentials, sign, states, beta))
-    origin = Origin(
-        terms.kind, sign, "binary" if is_tables else states, beta, terms.is_positional, terms.one_state
-    )
+    states = "binary" if is_tables else states
+    origin = Origin(terms.kind, sign, states, beta, terms.is_positional, terms.one_state, terms.form)
     return model.constrained(terms.constraints).with_origin(origin)
 
 
-def with_fields(terms: Terms, fields: ArrayLike | Mapping[Any, float]) -> Terms:
+def _with_squares(model: IsingModel, squares: Floats, states: str) -> IsingModel:
+    """s² is s for 0 and 1, and 1 for ±1."""
+    if states == "binary":
+        return model.with_potentials(model.potentials._replace(fields=model.fields + squares))
+    return model.with_potentials(model.potentials._replace(constant=model.constant + squares.sum()))
+
+
+def with_fields(terms: Terms, fields: ArrayLike | Mapping[Any, float], source: str = "--fields") -> Terms:
     """Fields that were given apart: by label (a mapping or a pandas Series), or one for each node in turn."""
     model = terms.written
     if terms.sign == "tables" or model.fields.any():
-        raise BpfixError(f"this {terms.kind} has fields of its own, and --fields gives them a second time")
+        raise BpfixError(f"this {terms.kind} has fields of its own, and {source} gives them a second time")
     if hasattr(fields, "items"):
         labels, values = zip(*fields.items(), strict=True) if len(fields) else ((), ())  # type: ignore[arg-type]
         find = NodeFinder(model.labels)

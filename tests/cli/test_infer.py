@@ -92,7 +92,7 @@ def test_the_plot_shows_removed_edges_and_labels_as_text(cli):
         (["missing.uai"], "missing.uai: No such file"),
         (["pair.evid"], "does not state its sign"),
         (["pair.uai", "--sign", "energy"], "--sign has no effect"),
-        (["pair.uai", "--beta", "-1"], "beta"),
+        (["pair.uai", "--beta", "nan"], "beta"),
         (["pair.uai", "--observe", "0"], "node=state"),
         (["pair.uai", "--observe", "0=2"], "the states are"),
         (["pair.uai", "--observe", "7=1"], "not in the model"),

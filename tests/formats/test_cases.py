@@ -13,6 +13,7 @@ import bpfix
 
 CASES = DATA / "cases"
 SPIN, BITS = (0.109397, 0.864255, 0.784848), (0.751161, 0.150929)
+REMARKED = (0.268941, 0.324027, 0.543099)
 RIGHT = [
     ("spin.coo", [], 3.390716, SPIN),
     ("triples.txt", ["--sign", "energy"], 3.390716, SPIN),
@@ -31,6 +32,14 @@ RIGHT = [
     ("from_to.csv", [], 1.506409, (0.5, 0.5)),
     ("map.uai", ["--observe", "1=0.2,0.8"], 2.028148, (0.684211, 0.631579)),
     ("pgmpy_bn.uai", [], 0, (0.7, 0.45, 0.4475)),
+    ("signed.mtx", ["--sign", "probability"], 3.348734, [0.5] * 4),
+    ("pattern.mtx", ["--sign", "energy"], 4.797714, [0.5] * 4),
+    ("scaled.qubo", [], 0.151694, (0.094010, 0.905990, 0.599435)),
+    ("remark_as_header.txt", ["--sign", "energy"], 2.664267, REMARKED),
+    ("remark_sets_sign.txt", ["--sign", "energy"], 2.664267, REMARKED),
+    ("exponent.gml", [], 1.506409, (0.500022, 0.731059)),
+    ("default.graphml", [], 2.520053, [0.916471] * 2),
+    ("triangle_zeros.uai", [], 1.386294, [0.25] * 3),
 ]
 
 
@@ -65,11 +74,47 @@ def test_right_results(cli, monkeypatch, name, flags, log_z, marginals, form):
         ("commented.csv", "line 3 looks like a comment"),
         ("bias_column.csv", "bias column"),
         ("triples.txt", "--sign probability for p ∝ exp(+β·sum), or --sign energy for p ∝ exp(−β·sum)"),
+        ("remark_sets_sign.txt", "a bare list does not state its sign"),
+        ("signed.mtx", "a matrix does not state its sign"),
         ("weights.csv", "a matrix does not state its sign"),
     ],
 )
 def test_refusals(refusal, name, cause):
     assert cause in refusal("infer", CASES / name)
+
+
+def test_a_matlab_file_holds_the_fields_too(cli):
+    found = answer(cli, CASES / "couplings.mat", "--sign", "probability")
+    expected = [3.476907, 0.664819, 0.496556, 0.540462, 0.726297]
+    assert_allclose([found["log_z"], *found["marginals"].values()], expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "sign", "form", "log_z"),
+    [
+        ("symmetric_q.csv", "probability", "quadratic", 3.630978),
+        ("symmetric_q.csv", "probability", "pairs", 4.195448),
+        ("full_q.csv", "energy", "quadratic", 4.133232),
+    ],
+)
+def test_a_qubo_matrix_needs_its_form(cli, refusal, name, sign, form, log_z):
+    arguments = [CASES / name, "--sign", sign, "--states", "binary"]
+    assert "--form quadratic" in refusal("infer", *arguments)
+    assert answer(cli, *arguments, "--form", form)["log_z"] == pytest.approx(log_z, abs=1e-6)
+
+
+def test_a_form_is_only_for_matrices(refusal):
+    assert "--form has no effect" in refusal("infer", CASES / "small.qubo", "--form", "quadratic")
+
+
+def test_a_negative_beta_maximises(cli):
+    found = answer(cli, CASES / "maximise.qubo", "--beta", -1, "--task", "map")
+    assert found["columns"]["state"] == [1, 0]
+
+
+def test_zeros_stay_forbidden_at_a_negative_beta(cli):
+    found = answer(cli, CASES / "triangle_zeros.uai", "--beta", -2)
+    assert_allclose(list(found["marginals"].values()), 0.25)
 
 
 def test_evidence_without_its_count_is_refused(refusal):
@@ -106,6 +151,10 @@ def test_the_answer_states_the_model_that_was_read(cli):
         ("a.fg", b"1\n3\n0 1 2\n2 2 2\n0", "factor 0 has 3 variables"),
         ("a.fg", b"1\n1\n0\n3\n0", "variable 0 has 3 states"),
         ("a.qubo", b"p qubo 0 2 2 1\n0 0 1\n0 1 1", "declares 2 nodes and 1 couplers"),
+        ("a.qubo", b"c scale : 2\nc scale : 3\np qubo 0 1 1 0\n0 0 1", "the scale is given twice"),
+        ("a.qubo", b"c offset : 2 or so\np qubo 0 1 1 0\n0 0 1", "the offset must be a finite number"),
+        ("a.txt", b"# offset : 1.5\n2 1\n1 2 1", "a remark gives the offset 1.5"),
+        ("a.txt", b"% a ring\n4 4 3\n2 1 1\n3 2 1\n4 3 1", "line 2 could be a field or the size"),
         ("a.coo", b"0 1 1", "does not state its vartype"),
         ("a.coo", b"# vartype=INTEGER\n0 1 1", "SPIN or BINARY, not INTEGER"),
         ("G1", b"3 3\n1 2 1\n2 3 1", "declares 3 edges, but 2 rows follow"),

@@ -35,7 +35,10 @@ def by_definition(upper, fields, sign="energy", states="spin", beta=1.0):
 
 
 @given(
-    models(), st.sampled_from(["energy", "probability"]), st.sampled_from(["spin", "binary"]), st.floats(0, 2)
+    models(),
+    st.sampled_from(["energy", "probability"]),
+    st.sampled_from(["spin", "binary"]),
+    st.floats(-2, 2),
 )
 def test_every_convention_and_kind_of_matrix(model, sign, states, beta):
     upper = np.zeros((model.n_nodes, model.n_nodes))
@@ -49,6 +52,31 @@ def test_every_convention_and_kind_of_matrix(model, sign, states, beta):
     ):
         read = IsingModel.from_matrix(matrix, fields, sign=sign, states=states, beta=beta)
         assert_allclose(summary(read), expected, atol=1e-10)
+
+
+@pytest.mark.parametrize("states", ["spin", "binary"])
+@pytest.mark.parametrize("shape", [np.array, np.triu, lambda q: q + q.T], ids=["full", "upper", "symmetric"])
+def test_a_quadratic_form(states, shape):
+    q = shape(np.random.default_rng(0).normal(size=(4, 4)))
+    model = IsingModel.from_matrix(q, FIELDS, sign="energy", states=states, form="quadratic")
+    assert_allclose(summary(model), by_definition(q, FIELDS, states=states))
+
+
+def test_a_quadratic_form_is_what_dimod_reads():
+    q = WEIGHTS + np.diag(FIELDS)
+    ours = IsingModel.from_matrix(q, sign="energy", states="binary", beta=-1, form="quadratic")
+    assert_allclose(summary(ours), summary(IsingModel.from_dimod(dimod.BQM(q, "BINARY"), beta=-1)))
+    with pytest.raises(BpfixError, match="two readings"):
+        IsingModel.from_matrix(q, sign="energy", states="binary")
+    with pytest.raises(BpfixError, match="--states"):
+        IsingModel.from_matrix(q, sign="energy", form="quadratic")
+
+
+def test_a_form_says_that_three_rows_are_a_matrix(tmp_path):
+    q = np.array([[1, 2, -3], [0, 1, 4], [2, 0, 1]])
+    np.savetxt(tmp_path / "q.txt", q)
+    model = read_model(tmp_path / "q.txt", sign="energy", states="binary", form="quadratic")
+    assert_allclose(summary(model), by_definition(q, np.zeros(3), states="binary"))
 
 
 @pytest.mark.parametrize(
@@ -181,3 +209,38 @@ def test_a_field_under_another_name_is_not_dropped(name):
     graph.nodes[1][name] = 0.5
     with pytest.raises(BpfixError, match=name):
         IsingModel.from_networkx(graph)
+
+
+def test_an_offset_is_not_dropped():
+    with pytest.raises(BpfixError, match="offset"):
+        IsingModel.from_networkx(nx.Graph([(0, 1, {"weight": 1})], offset=2))
+
+
+def test_gml_as_igraph_writes_it(tmp_path):
+    (tmp_path / "m.gml").write_text(
+        """Creator "igraph"
+        graph [ constant -1e+01
+          node [ id 0 label "1e5" field -2E-05 observedspin 1 ]
+          node [ id 1 label "b" field 1.5e-3 x1e5 3 ]
+          edge [ source 1 target 0 weight 5e-05 ]
+        ]"""
+    )
+    model = read_model(tmp_path / "m.gml")
+    assert (model.labels, model.constant, model.observed.tolist()) == (("1e5", "b"), -10, [1, 0])
+    assert (model.fields.tolist(), model.couplings.tolist()) == ([-2e-05, 1.5e-3], [5e-05])
+
+
+@pytest.mark.parametrize("domain", ['for="{}"', 'for="all"', ""], ids=["own", "all", "unstated"])
+def test_graphml_defaults(tmp_path, domain):
+    keys = "".join(
+        f'<key id="{name}" {domain.format(kind)} attr.name="{name}" attr.type="double">'
+        f"<default>{value}</default></key>"
+        for name, kind, value in [("field", "node", 0.7), ("coupling", "edge", -1), ("constant", "graph", 2)]
+    )
+    (tmp_path / "m.graphml").write_text(
+        f'<graphml xmlns="http://graphml.graphdrawing.org/xmlns">{keys}<graph edgedefault="undirected">'
+        '<node id="a"/><node id="b"><data key="field">0</data></node><edge source="a" target="b"/>'
+        "</graph></graphml>"
+    )
+    model = read_model(tmp_path / "m.graphml")
+    assert (model.fields.tolist(), model.couplings.tolist(), model.constant) == ([0.7, 0], [-1], 2)

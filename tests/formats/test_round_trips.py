@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from support import complete, models
+from support import DATA, complete, models
 
 from bpfix import BpfixError, IsingModel, exact, read_evidence, read_model, write_model
 
@@ -34,6 +34,33 @@ def test_write_then_read(tmp_path, suffix, model, names, constant, observe):
     compared = [m.free_part().model if suffix == ".uai" else m for m in (back, model)]
     numbers = [np.r_[m.couplings, m.fields, m.constant] for m in compared]
     assert_allclose(*numbers, rtol=0, atol=1e-9 if suffix == ".uai" else 0)
+
+
+@pytest.mark.parametrize("beta", [0, 1, -1])
+def test_uai_keeps_zeros(tmp_path, beta):
+    write_model(read_model(DATA / "cases" / "triangle_zeros.uai"), tmp_path / "m.uai")
+    back = read_model(tmp_path / "m.uai", beta=beta)
+    assert_allclose([*exact(back).marginals, exact(back).log_z], [0.25, 0.25, 0.25, np.log(4)])
+    with pytest.raises(BpfixError, match="no state is possible"):
+        back.condition({0: 1, 1: 1})
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".txt", ".parquet", ".json"])
+def test_other_formats_refuse_zeros(tmp_path, suffix):
+    with pytest.raises(BpfixError, match="no place for this model's zeros"):
+        write_model(read_model(DATA / "cases" / "triangle_zeros.uai"), tmp_path / f"m{suffix}")
+    assert not list(tmp_path.iterdir())
+
+
+def test_json_refuses_evidence(tmp_path):
+    with pytest.raises(BpfixError, match="no place for this model's evidence"):
+        write_model(complete(3).condition({0: 1}), tmp_path / "m.json")
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_labels_that_read_alike_are_refused(tmp_path, suffix):
+    with pytest.raises(BpfixError, match="the same as text"):
+        write_model(IsingModel([], [], [0, 0], [1, "1"]), tmp_path / f"m{suffix}")
 
 
 def mutations(original, count):
