@@ -6,6 +6,7 @@ models:
   path: ???
   sign: null
   states: null
+  form: null
   beta: 1.0
 sweep:
   method: [bp, trw, mean_field, auto]

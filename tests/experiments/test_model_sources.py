@@ -114,6 +114,14 @@ def test_edges_are_removed_from_files_too(cli, folder):
     assert cli("plot", results.folder)[0] == 0
 
 
+def test_a_sweep_takes_the_form_of_its_matrices(cli):
+    Path("models").mkdir()
+    shutil.copy(DATA / "cases" / "symmetric_q.csv", "models")
+    convention = ["models.sign=energy", "models.states=binary", "models.form=quadratic", "models.beta=-1"]
+    results = run(*BENCHMARK, *convention, "sweep.method=bp")
+    assert enumerate_states(results.model(results.models.iloc[0]))[1] == pytest.approx(3.630978)
+
+
 def test_a_benchmark_needs_a_folder_with_models(refusal):
     Path("models").mkdir()
     assert "models.path needs a value" in refusal("run", "experiment=benchmark")
