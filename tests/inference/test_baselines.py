@@ -1,3 +1,5 @@
+import json
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -5,9 +7,9 @@ from hypothesis import given
 from numpy.testing import assert_allclose
 from scipy.optimize import brentq, minimize
 from scipy.special import entr, expit
-from support import complete, enumerate_states, l1_error, models
+from support import DATA, ROOT, complete, enumerate_states, l1_error, libdai_model, models
 
-from bpfix import IsingModel, belief_propagation, exact, graphs, infer
+from bpfix import IsingModel, belief_propagation, exact, graphs, infer, read_model
 from bpfix.inference.kikuchi.regions import _short_loops
 
 
@@ -103,6 +105,29 @@ def test_kikuchi_is_bp_without_short_loops():
     ours, bp = infer(model, "kikuchi", tol=1e-11), belief_propagation(model, tol=1e-11)
     assert_allclose(ours.marginals, bp.marginals, atol=1e-8)
     assert ours.log_z == pytest.approx(bp.log_z)
+
+
+@pytest.mark.parametrize(
+    "case", json.loads((DATA / "libdai_kikuchi.json").read_text()), ids=lambda case: case["name"]
+)
+def test_kikuchi_finds_libdais_minimum_on_complete_graphs(case):
+    result = infer(libdai_model(case), "kikuchi")
+    assert result.converged
+    assert_allclose(result.marginals, case["p_plus"], atol=1e-5)
+    assert result.log_z == pytest.approx(case["log_z"], abs=1e-5)
+
+
+def test_kikuchi_has_a_closed_form_where_all_spins_freeze_together():
+    """With two states, Kikuchi's entropy is that of one spin, times the sum of the counting numbers."""
+    model = read_model(ROOT / "examples" / "dense.csv")
+    n = model.n_nodes
+    n_triangles, n_edges = n * (n - 1) * (n - 2) / 6, n * (n - 1) / 2
+    counts = n_triangles + n_edges * (3 - n) + n * (n - 2) * (n - 3) / 2
+    field = model.fields.sum() / counts
+    result = infer(model, "kikuchi")
+    assert result.converged
+    assert_allclose(result.marginals, expit(2 * field), atol=1e-5)
+    assert result.log_z == pytest.approx(model.couplings.sum() + counts * np.log(2 * np.cosh(field)))
 
 
 def test_kikuchi_is_far_better_than_bp_on_a_grid():

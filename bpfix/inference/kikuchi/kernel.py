@@ -1,8 +1,10 @@
-"""Generalised BP between outer regions α and inner regions β (Heskes, Albers and Kappen 2003), in logarithms.
+"""Generalised BP between outer regions α and inner regions β: Heskes, Albers and Kappen's double loop (2003).
 
-    m_αβ = Σ b_α / m_βα,      b_β ∝ (b_β^d Π_α m_αβ)^(1 / (n_β + c_β + d)),      m_βα = b_β / m_αβ
+    m_αβ = Σ b_α / m_βα,      b_β ∝ (t_β^d Π_α m_αβ)^(1 / (n_β + c_β + d)),      m_βα = b_β / m_αβ
 
-With d = max(-c_β, 0), each update minimises a convex bound on the free energy, which keeps it stable.
+With d = max(-c_β, 0), these updates minimise a convex bound on the free energy, whose tangent point is t_β.
+Once they have nearly done so, t_β moves to b_β. Moving it after every sweep diverges on dense graphs.
+All of it is in logarithms.
 """
 
 import math
@@ -14,6 +16,10 @@ from bpfix.arrays import Array, Floats, Ints
 from bpfix.compiled.interrupts import stopping
 from bpfix.compiled.jit import kernel, leaf
 
+_SETTLED = 0.5  # the inner loop ends when the regions disagree by less than this share of the step from t_β
+# Where a belief tends to 0, its logarithm grows geometrically, and would drown all others in rounding.
+_LOWEST_TANGENT = math.log(1e-16)
+
 
 class Links(NamedTuple):
     """Inner region β is linked to the outer regions outer[start[β]:start[β + 1]]."""
@@ -23,6 +29,12 @@ class Links(NamedTuple):
     start: Ints
     outer: Ints  # (link,)
     state: Array  # (link, state of α) the state of β that each implies
+
+
+class Messages(NamedTuple):
+    to_outer: Floats  # (link, state of β) m_βα
+    to_inner: Floats  # m_αβ
+    peaks: Floats  # (state of β,) room for `_marginalise`
 
 
 @leaf
@@ -49,40 +61,60 @@ def _marginalise(logs: Floats, state: Array, peaks: Floats, result: Floats) -> N
         result[index] = peaks[index] + math.log(result[index])
 
 
+@leaf
+def _update(
+    links: Links, region: int, outer: Floats, belief: Floats, tangent: Floats, messages: Messages
+) -> float:
+    """Make an inner region's outer regions agree on it. Returns by how much they disagreed."""
+    to_outer, to_inner, peaks = messages
+    size, count = len(belief), links.counts[region]
+    own = range(links.start[region], links.start[region + 1])
+    drag = max(-count, 0)
+    for index in range(size):
+        belief[index] = drag * tangent[index]
+    for link in own:
+        _marginalise(outer[links.outer[link]], links.state[link], peaks, to_inner[link, :size])
+        for index in range(size):
+            to_inner[link, index] -= to_outer[link, index]
+            belief[index] += to_inner[link, index]
+    for index in range(size):
+        belief[index] /= len(own) + count + drag
+    _normalise(belief)
+
+    disagreement = 0.0
+    for link in own:
+        for index, implied in enumerate(links.state[link]):
+            message = belief[implied] - to_inner[link, implied]
+            outer[links.outer[link], index] += message - to_outer[link, implied]
+        for index in range(size):
+            old = math.exp(to_outer[link, index] + to_inner[link, index])
+            disagreement = max(disagreement, abs(math.exp(belief[index]) - old))
+            to_outer[link, index] = belief[index] - to_inner[link, index]
+    return disagreement
+
+
 @kernel
 def propagate(links: Links, outer: Floats, inner: Floats, max_iter: int, tol: float) -> tuple[int, float]:
     """`outer` (α, state) arrives with the log-weights and `inner` with zeros; both leave as log-beliefs."""
-    to_outer = np.zeros((len(links.outer), inner.shape[1]))
-    to_inner = np.zeros((len(links.outer), inner.shape[1]))
-    peaks, previous = np.empty(inner.shape[1]), np.empty(inner.shape[1])
+    shape = len(links.outer), inner.shape[1]
+    messages = Messages(np.zeros(shape), np.zeros(shape), np.empty(inner.shape[1]))
+    tangents = np.zeros(inner.shape)
+    for region, size in enumerate(links.sizes):
+        _normalise(tangents[region, :size])
     n_sweeps, residual = 0, np.inf
     while n_sweeps < max_iter and not residual < tol and not stopping():
         n_sweeps += 1
-        residual = 0.0
-        for region, count in enumerate(links.counts):
-            size, own = links.sizes[region], range(links.start[region], links.start[region + 1])
-            belief, drag = inner[region, :size], max(-count, 0)
+        disagreement = step = 0.0
+        for region, size in enumerate(links.sizes):
+            belief, tangent = inner[region, :size], tangents[region, :size]
+            disagreement = max(disagreement, _update(links, region, outer, belief, tangent, messages))
             for index in range(size):
-                previous[index] = belief[index]
-                belief[index] *= drag
-            for link in own:
-                _marginalise(outer[links.outer[link]], links.state[link], peaks, to_inner[link, :size])
+                step = max(step, abs(math.exp(belief[index]) - math.exp(tangent[index])))
+        residual = max(disagreement, step)
+        if disagreement <= _SETTLED * step:
+            for region, size in enumerate(links.sizes):
                 for index in range(size):
-                    to_inner[link, index] -= to_outer[link, index]
-                    belief[index] += to_inner[link, index]
-            for index in range(size):
-                belief[index] /= len(own) + count + drag
-            _normalise(belief)
-            for link in own:
-                for index, implied in enumerate(links.state[link]):
-                    message = belief[implied] - to_inner[link, implied]
-                    outer[links.outer[link], index] += message - to_outer[link, implied]
-                for index in range(size):
-                    old = math.exp(to_outer[link, index] + to_inner[link, index])
-                    residual = max(residual, abs(math.exp(belief[index]) - old))
-                    to_outer[link, index] = belief[index] - to_inner[link, index]
-            for index in range(size):
-                residual = max(residual, abs(math.exp(belief[index]) - math.exp(previous[index])))
+                    tangents[region, index] = max(inner[region, index], _LOWEST_TANGENT)
     for logs in outer:
         _normalise(logs)
     return n_sweeps, residual
