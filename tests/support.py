@@ -13,7 +13,8 @@ import pytest
 from hypothesis import strategies as st
 from scipy.special import logsumexp
 
-from bpfix import IsingModel, graphs
+from bpfix import IsingModel, graphs, read_model
+from bpfix.model.constraints import Constraints
 
 ROOT = Path(__file__).parents[1]
 DATA = ROOT / "tests" / "data"
@@ -106,6 +107,60 @@ def observed_models(draw, **options):
     """Those of `models`, with evidence on any number of nodes."""
     model = draw(models(**options))
     return model.condition(draw(st.dictionaries(st.integers(0, model.n_nodes - 1), st.sampled_from([-1, 1]))))
+
+
+def hard_core(edges, n_nodes, folder):
+    """No two neighbours are both +1, and all other states are alike; read from a UAI file with zeros."""
+    scopes = "".join(f"2 {i} {j}\n" for i, j in edges)
+    path = Path(folder, "hard_core.uai")
+    path.write_text(
+        f"MARKOV\n{n_nodes}\n{'2 ' * n_nodes}\n{len(edges)}\n{scopes}" + "4 1 1 1 0\n" * len(edges)
+    )
+    return read_model(path)
+
+
+@st.composite
+def constrained_models(draw, **options):
+    """Those of `observed_models`, with hard zeros that spare one state that agrees with the evidence."""
+    model = draw(observed_models(**options))
+    spin = st.sampled_from([-1, 1])
+    spared = np.array([seen or draw(spin) for seen in model.observed])
+    zeros = [
+        (edge, a, b)
+        for edge, (i, j) in enumerate(model.edges)
+        for a, b in itertools.product([-1, 1], repeat=2)
+        if (a, b) != (spared[i], spared[j]) and not draw(st.integers(0, 2))
+    ]
+    zeros = np.array(zeros, np.int64).reshape(-1, 3)
+    return model.constrained(Constraints(zeros[:, 0], zeros[:, 1:], np.zeros(len(zeros))))
+
+
+@st.composite
+def dense_models(draw):
+    coupling_class = draw(st.sampled_from(["attractive", "general", "binary"]))
+    strength, field = draw(st.sampled_from([0.1, 0.5, 3])), draw(st.sampled_from([0, 0.5]))
+    return complete(draw(st.integers(5, 10)), coupling_class, strength, field, draw(st.integers(0, 99)))
+
+
+@st.composite
+def extreme_models(draw):
+    """Couplings and fields on a few scales, which may be hundreds of orders apart."""
+    model = draw(observed_models())
+    scales = st.sampled_from([1e-320, 1e-300, 1e-30, 1e-8, 1, 30, 1e3, 1e8, 1e17, 1e40, 1e160, 1e300])
+    scale = st.sampled_from(draw(st.lists(scales, min_size=1, max_size=3)))
+    couplings, fields = ([value * draw(scale) for value in values] for values in model.arrays[1:])
+    return IsingModel(model.edges, couplings, fields, observed=model.observed)
+
+
+HARD_MODELS = {
+    "dense": dense_models(),
+    "strong": models(strength=1000),
+    "constrained": constrained_models(),
+    "extreme": extreme_models(),
+}
+# Methods' options that are quick, and too small to be exact.
+NARROW, BRIEF = {"max_width": 1, "max_clamped": 1}, {"effort": 0.001}
+BUDGETS = {"auto": NARROW | BRIEF, "repair": NARROW, "tempering": BRIEF, "gibbs": BRIEF}
 
 
 # Long enough to be hit midway: 64 tasks of some 30 ms each.

@@ -1,4 +1,4 @@
-"""What every method gets for free: checked options, evidence, and its name and model on its result.
+"""What every method gets for free: checked options, evidence, a check for NaN, and its name on its result.
 
 A method is `f(model, *, seed, **options) -> Result`. It never sees evidence: it is given the free nodes.
 """
@@ -12,6 +12,7 @@ import numpy as np
 from bpfix.arrays import Floats
 from bpfix.inference.options import options_of, unbound
 from bpfix.inference.result import Result
+from bpfix.inference.soundness import sound
 from bpfix.model import IsingModel, Part, require_model
 from bpfix.model.pairs import independent_pairs
 
@@ -27,7 +28,7 @@ def method(name: str) -> Callable[[Method[Options]], Method[Options]]:
     def decorate(solve: Method[Options]) -> Method[Options]:
         @wraps(solve)
         def public(model: IsingModel, *values: Options.args, **options: Options.kwargs) -> Result:
-            result = solve_free_part(model, lambda free: solve(free, *values, **options))
+            result = solve_free_part(model.softened(), lambda free: solve(free, *values, **options))
             return result.updated(method=name, model=model)
 
         return checked(public)
@@ -58,14 +59,17 @@ def takes_evidence(function: Callable[..., Any]) -> bool:
 
 
 def solve_free_part(model: IsingModel, solve: Callable[[IsingModel], Result]) -> Result:
-    """Solve for the nodes that are not observed, and put the observed ones back into the answer."""
+    """Solve for the nodes that are not observed, and put the observed ones back into the answer.
+
+    Every method's answer passes through here, however it is called.
+    """
     if not model.n_observed:
-        return answer_for(model, solve(model))
+        return answer_for(model, sound(solve(model)))
     free = model.free_part()
     solved = free.model
     if not solved.n_nodes:  # a model needs a node: lend it a fair coin, and take its ln 2 off again
         solved = IsingModel([], [], [0.0], constant=solved.constant - np.log(2))
-    result = answer_for(solved, solve(solved))
+    result = answer_for(solved, sound(solve(solved)))
     return _with_observed_nodes(model, free, result)
 
 

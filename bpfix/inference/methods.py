@@ -11,6 +11,7 @@ from bpfix.inference.auto import auto
 from bpfix.inference.interface import answer_for, solve_free_part, takes_evidence
 from bpfix.inference.result import Result
 from bpfix.inference.routines import Routine, RoutineError, find_routine
+from bpfix.inference.soundness import broken_field
 from bpfix.model import IsingModel, require_model
 
 
@@ -111,8 +112,8 @@ def _sound_result(routine: Routine, model: IsingModel, result: Any) -> Result:
         problem = f"its marginals have the shape {result.marginals.shape}, not ({model.n_nodes},)"
     elif not (np.abs(result.marginals - 0.5) <= 0.5 + _ROUNDING).all():
         problem = "its marginals must be probabilities, between 0 and 1"
-    elif result.log_z is not None and not np.isfinite(result.log_z).all():
-        problem = "its log_z must be finite, or None"
+    elif field := broken_field(result):
+        problem = f"its {field} must be finite, or None"
     else:
         return answer_for(model, result)
     raise RoutineError(routine.name, model, problem)

@@ -50,6 +50,7 @@ def _all_edge_marginals(
 
 def pair_marginals(model: IsingModel, pairs: Ints, marginals: Floats, solve: Solver) -> Floats:
     """(pair, 2, 2) P(x_i, x_j) = P(x_i) P(x_j | x_i), for any pairs of nodes."""
+    model = model.softened()  # hard zeros may rule out one of a node's states
     tables = np.empty((len(pairs), 2, 2))
     for node in np.unique(pairs[:, 0]).tolist():
         rows = pairs[:, 0] == node

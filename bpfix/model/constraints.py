@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bpfix.arrays import Floats, Ints
+from bpfix.arrays import Floats, Ints, Mask
 from bpfix.model.potentials import Potentials
 from bpfix.model.topology import as_sparse, components
 
@@ -19,6 +19,18 @@ class Constraints(NamedTuple):
     edges: Ints  # (K,) indices
     spins: Ints  # (K, 2) the spins that the edge's two ends may not have together
     penalties: Floats  # (K,) how much lower the log-weight is where they do
+
+    def where(self, chosen: Mask) -> "Constraints":
+        return Constraints(self.edges[chosen], self.spins[chosen], self.penalties[chosen])
+
+    def on_edges(self, kept: Ints, n_edges: int) -> "Constraints":
+        """Those on the `kept` edges, for a model that has only these."""
+        if not len(self.edges):
+            return self
+        position = np.full(n_edges, -1)
+        position[kept] = np.arange(len(kept))
+        renumbered = self._replace(edges=position[self.edges])
+        return renumbered.where(renumbered.edges >= 0)
 
 
 NO_CONSTRAINTS = Constraints(np.empty(0, np.int64), np.empty((0, 2), np.int64), np.empty(0))

@@ -5,6 +5,7 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bpfix.arrays import Floats, Ints
 from bpfix.errors import BpfixError
@@ -53,6 +54,23 @@ def read_findings(
         observed[node] = spin
         constant += np.log(likelihoods.max())
     return Findings(observed, fields, float(constant))
+
+
+def read_spins(given: ArrayLike, n_nodes: int, states: str) -> Floats:
+    """(..., N) states of all nodes, as -1 and +1."""
+    try:
+        values = np.asarray(given, float)
+    except (TypeError, ValueError) as error:
+        raise BpfixError(f"spins must be an array of numbers: {error}") from None
+    if values.shape[-1:] != (n_nodes,):
+        raise BpfixError(f"spins must have the shape (..., {n_nodes}), not {values.shape}")
+    if (np.abs(values) == 1).all():
+        return values
+    if not ((values == 0) | (values == 1)).all():
+        raise BpfixError("spins must all be -1 or +1" + ", or all be 0 or 1" * (states == "binary"))
+    if states != "binary" and np.asarray(given).dtype != bool:
+        raise BpfixError("this model's spins are -1 or +1, not 0 or 1; for such data x, pass 2 * x - 1")
+    return 2 * values - 1
 
 
 def _likelihoods(label: Hashable, finding: Any, states: str) -> Floats:

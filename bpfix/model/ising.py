@@ -24,7 +24,7 @@ from bpfix.model.constraints import (
     with_penalties,
 )
 from bpfix.model.conventions import OUR_OWN, Form, Origin, Sign, States, require_beta
-from bpfix.model.evidence import read_findings
+from bpfix.model.evidence import read_findings, read_spins
 from bpfix.model.potentials import Potentials, fix_spins
 
 if TYPE_CHECKING:
@@ -143,24 +143,35 @@ class IsingModel:
         return np.bincount(self.edges.ravel(), at_ends, self.n_nodes).astype(float, copy=False)
 
     def keep_edges(self, kept: Mask | Ints) -> IsingModel:
-        """The same nodes with only the edges that a mask or distinct indices select."""
-        return self._derive(
-            edges=self.edges[kept], couplings=self.couplings[kept], constraints=NO_CONSTRAINTS
-        )
+        """The same nodes with only the edges that a mask or distinct indices select.
+
+        The hard zeros of the other edges go with them. An edge with J = 0 ties no two nodes together, so
+        leaving it out never changes the distribution: what its zeros rule out stays in the fields.
+        """
+        model = self._derive(edges=self.edges[kept], couplings=self.couplings[kept])
+        if not len(self.constraints.edges):
+            return model
+        indices = np.arange(self.n_edges)[kept]
+        is_cut = self.couplings != 0
+        is_cut[indices] = False
+        freed = unpenalised(self.potentials, self.constraints.where(is_cut[self.constraints.edges]))
+        left = self.constraints.on_edges(indices, self.n_edges)
+        return model._derive(fields=freed.fields, constant=float(freed.constant), constraints=left)
 
     def drop_edges(self, removed: Ints) -> IsingModel:
         """The same nodes without the edges at these indices."""
         return self.keep_edges(np.delete(np.arange(self.n_edges), removed))
 
     def split(self, group: Ints) -> Iterator[Part]:
-        """A part, with a constant of 0, for each group of nodes. No edge may join two groups."""
+        """A `softened` part, with a constant of 0, for each group of nodes. No edge may join two groups."""
         names = np.unique(group)
         nodes_by_group = _members(group, names)
         edges_by_group = _members(group[self.edges[:, 0]], names)
         position = np.empty(self.n_nodes, np.int64)
+        soft = self.softened()
         for nodes, edges in zip(nodes_by_group, edges_by_group, strict=True):
             position[nodes] = np.arange(len(nodes))
-            yield self._part(nodes, edges, position, self.fields, 0.0)
+            yield soft._part(nodes, edges, position, self.fields, 0.0)
 
     def _part(self, nodes: Ints, edges: Ints, position: Ints, fields: Floats, constant: float) -> Part:
         whole = len(nodes) == self.n_nodes
@@ -171,7 +182,7 @@ class IsingModel:
             labels=self.labels if whole else tuple(self.labels[node] for node in nodes.tolist()),
             constant=constant,
             observed=self.observed[nodes],
-            constraints=NO_CONSTRAINTS,
+            constraints=self.constraints.on_edges(edges, self.n_edges),
         )
         return Part(nodes, edges, model)
 
@@ -197,6 +208,13 @@ class IsingModel:
         constraints = with_penalties(self.potentials, constraints)
         return self.with_potentials(penalised(self.potentials, constraints))._derive(constraints=constraints)
 
+    def softened(self) -> IsingModel:
+        """The same numbers, with the penalties of hard zeros as ordinary couplings and fields.
+
+        No state is then impossible, so that any can be conditioned on.
+        """
+        return self._derive(constraints=NO_CONSTRAINTS) if len(self.constraints.edges) else self
+
     def condition(self, evidence: Mapping[Any, Any]) -> IsingModel:
         """The same model with further `evidence`.
 
@@ -220,8 +238,11 @@ class IsingModel:
         )
 
     def log_weight(self, spins: ArrayLike) -> Any:
-        """Σ J_ij x_i x_j + Σ θ_i x_i + constant, for (..., N) spins. Less log Z, it is log p(x)."""
-        x = np.asarray(spins, float)
+        """Σ J_ij x_i x_j + Σ θ_i x_i + constant, for (..., N) spins. Less log Z, it is log p(x).
+
+        As in evidence, 0 stands for -1 if the states were binary, and False always does.
+        """
+        x = read_spins(spins, self.n_nodes, self.origin.states)
         return (
             (x[..., self.edges[:, 0]] * x[..., self.edges[:, 1]]) @ self.couplings
             + x @ self.fields

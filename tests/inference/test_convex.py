@@ -125,3 +125,9 @@ def test_too_few_sweeps_are_reported():
 def test_numbers_that_it_cannot_handle_are_named(arguments):
     with pytest.raises(BpfixError, match=next(iter(arguments))):
         convex_bp(complete(4), **arguments)
+
+
+@pytest.mark.parametrize("preset", ["positive", "trw"])
+def test_couplings_whose_squares_overflow_give_finite_numbers_and_no_warning(preset):
+    result = convex_bp(complete(7, coupling_max=1e160, field_max=1e160), preset=preset)
+    assert np.isfinite([*result.marginals, result.log_z]).all()

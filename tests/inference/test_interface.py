@@ -77,6 +77,7 @@ def test_an_exact_answer_to_another_model_is_not_exact():
         (lambda model: Result([0.5]), "shape"),
         (lambda model: Result([0.5, np.nan, 0.5]), "probabilities"),
         (lambda model: Result([0.5] * 3, np.nan), "log_z"),
+        (lambda model: Result([0.5] * 3, error=np.nan), "its error must be finite"),
     ],
 )
 def test_a_faulty_method_is_named(function, cause):
@@ -124,3 +125,27 @@ def test_a_result_is_frozen_short_and_travels():
         result.log_z = 0
     with pytest.raises(ValueError, match="read-only"):
         exact(complete(2)).marginals[0] = 0
+
+
+BROKEN = {
+    "marginals": {"marginals": np.array([0.5, np.nan, 0.5])},
+    "log_z": {"log_z": -np.inf},
+    "error": {"error": np.nan},
+    "standard_errors": {"standard_errors": np.full(3, np.nan)},
+    "edge_marginals": {"edge_marginals": lambda: np.full((3, 2, 2), np.nan)},
+}
+
+
+@pytest.mark.parametrize("field", BROKEN)
+@pytest.mark.parametrize("evidence", [{}, {3: 1}], ids=["free", "observed"])
+def test_no_call_of_a_built_in_method_lets_nan_out(monkeypatch, field, evidence):
+    def broken(*_):
+        return Result(np.full(3, 0.5), 0.0).updated(**BROKEN[field])
+
+    monkeypatch.setattr("bpfix.inference.exact.follow_plan", broken)
+    monkeypatch.setattr("bpfix.inference.bp._propagate", broken)
+    monkeypatch.setattr("bpfix.inference.mean_field._solve", broken)
+    model = complete(3 + len(evidence)).condition(evidence)
+    for solve in (exact, belief_propagation, lambda model: infer(model, "mean_field")):
+        with pytest.raises(BpfixError, match=f"no finite {field}"):
+            getattr(solve(model), field)

@@ -1,32 +1,38 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, note
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from support import complete, enumerate_states, models
+from support import BUDGETS, HARD_MODELS, complete, enumerate_states
 
 from bpfix import BpfixError, IsingModel, TooWideError, exact, graphs, infer
 from bpfix.inference.methods import METHODS
 
-# Too small to be exact.
-NARROW, BRIEF = {"max_width": 1, "max_clamped": 1}, {"effort": 0.001}
-BUDGETS = {"auto": NARROW | BRIEF, "repair": NARROW, "tempering": BRIEF, "gibbs": BRIEF}
 
-
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", HARD_MODELS)
 @pytest.mark.parametrize("method", METHODS)
-@given(model=models(strength=1000))
-def test_every_method_gives_finite_probabilities(model, method):
+@given(data=st.data())
+def test_every_method_gives_finite_probabilities_or_a_clear_refusal(data, method, kind):
+    model = data.draw(HARD_MODELS[kind])
+    note(f"{model.arrays}, observed {model.observed}")
     try:
         answer = infer(model, method, **BUDGETS.get(method, {}))
+        pairs = answer.edge_marginals
     except BpfixError as refusal:
-        assert (method, "too strong" in str(refusal)) == ("compressed", True)
+        assert "too strong" in str(refusal)
+        assert kind == "extreme" or method == "compressed"
         return
+    assert ((answer.marginals >= 0) & (answer.marginals <= 1)).all()
+    assert np.isfinite([answer.log_z, *answer.diagnostics.values()]).all()
     if answer.error is not None:
         assert np.isfinite([answer.error, answer.log_z_error, *answer.standard_errors]).all()
-    assert ((answer.marginals >= 0) & (answer.marginals <= 1)).all()
-    assert np.isfinite(answer.log_z)
+    if pairs is not None:
+        assert_allclose(pairs.sum(axis=(1, 2)), 1, atol=1e-5)
     if answer.exact:
+        rounding = 1e-7 + 1e-14 * sum(np.abs(values).sum() for values in model.arrays[1:])
         assert_allclose(
-            np.append(answer.marginals, answer.log_z), np.append(*enumerate_states(model)[:2]), atol=1e-7
+            np.append(answer.marginals, answer.log_z), np.append(*enumerate_states(model)[:2]), atol=rounding
         )
 
 

@@ -151,3 +151,8 @@ def test_the_seed_decides_the_answer():
 def test_bad_arguments_are_named(arguments):
     with pytest.raises(BpfixError, match=next(iter(arguments))):
         repair(complete(4), **arguments)
+
+
+def test_couplings_so_large_that_rounding_drops_the_others_leave_the_weights_finite():
+    model = complete(6, coupling_max=1e40, field_max=1e40)
+    assert np.isfinite(repair(model, max_width=1, max_clamped=1).log_z)

@@ -100,3 +100,27 @@ def test_the_library_loads_no_heavy_modules():
     heavy = {"pandas", "matplotlib", "hydra", "joblib"}
     code = f"import sys; from bpfix import *; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_log_weight_takes_zeros_for_what_they_are():
+    q = np.array([[1.0, 2.0], [0.0, -0.5]])
+    binary = IsingModel.from_matrix(q, sign="probability", states="binary")
+    data = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
+    expected = np.einsum("si,ij,sj->s", data, q, data)
+    assert binary.log_weight(data) == pytest.approx(expected)
+    assert binary.log_weight(2 * data - 1) == pytest.approx(expected)
+
+    spin = IsingModel([(0, 1)], [1.0], [0.5, 0.0])
+    assert spin.log_weight(data == 1).tolist() == [0.5, -1.5, -0.5, 1.5]
+    with pytest.raises(BpfixError, match="not 0 or 1"):
+        spin.log_weight(data)
+
+
+@pytest.mark.parametrize(
+    "spins",
+    [[-1, 0], [0.5, 1], [np.nan, 1], [1, 1, 1], ["a", "b"]],
+    ids=["mixed", "half", "nan", "long", "text"],
+)
+def test_log_weight_refuses_what_is_no_state(spins):
+    with pytest.raises(BpfixError, match="spins must"):
+        IsingModel.from_matrix(np.eye(2), sign="probability", states="binary").log_weight(spins)

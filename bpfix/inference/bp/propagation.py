@@ -1,6 +1,7 @@
 """From BP's options to its kernels: choose the schedule and the arithmetic, and share out the runs."""
 
 import math
+from collections.abc import Iterable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -86,6 +87,8 @@ def propagate(model: IsingModel, request: Request, kept: Mask | None = None, is_
         given = np.array(init, float).reshape(n_runs if np.ndim(init) == 3 else 1, 2 * model.n_edges)
         sizes = np.abs(given).max(axis=0).reshape(-1, 2)
         reach += model.sum_at_nodes(sizes[:, ::-1]).max() + 2 * sizes.max(initial=0)
+    if len(model.constraints.edges) and not kept.all():  # each subgraph then has fields of its own
+        return _joined(propagate(model.keep_edges(row), request, None, is_traced) for row in kept)
     is_one_by_one = settings.schedule in (BLOCKS, RESIDUAL)
     arithmetic = choose_arithmetic(
         np.inf if settings.schedule == RESIDUAL else reach,
@@ -126,11 +129,21 @@ def _one_by_one(
     n_runs: int,
     n_traced: int,
 ) -> Runs:
-    run, reports = run_in_blocks if settings.schedule == BLOCKS else run_by_residuals, []
-    for row in kept:
+    run = run_in_blocks if settings.schedule == BLOCKS else run_by_residuals
+
+    def on_subgraph(row: Mask) -> Runs:
         subgraph = model if row.all() else model.keep_edges(row)
         runs = empty_runs(arithmetic, (1, n_runs), model.n_nodes, subgraph.n_edges, n_traced)
         run(arithmetic, subgraph.potentials, settings, given, runs)
+        return runs
+
+    return _joined(map(on_subgraph, kept))
+
+
+def _joined(by_subgraph: Iterable[Runs]) -> Runs:
+    """The reports of all subgraphs, with the messages of the last."""
+    reports = []
+    for runs in by_subgraph:
         reports.append([getattr(runs, name) for name in _REPORTS])
     joined: Any = dict(zip(_REPORTS, map(np.concatenate, zip(*reports, strict=True)), strict=True))
     return runs._replace(**joined)

@@ -29,6 +29,7 @@ _FIRST_RADIUS, _LARGEST_RADIUS = 2.0, 1e6
 _GROWTH, _SHRINKAGE = 3, 9
 _SETBACK = 1.001  # a squared residual that grows by less than this factor is rounding, not a worse point
 _BREAKDOWN = 100  # radii; a longer move means that the linear solver failed
+_LARGEST_CHANGE = 1e30  # beyond it, a step within the radius is lost in rounding, and squares can overflow
 _LEAST_STIFFENING = 1e-14  # keeps the equations solvable where a loop's slopes round to 1
 
 
@@ -54,6 +55,8 @@ class NewtonSolver:
     def step(self, linearised: Linearised) -> Floats:
         """(E, 2) the move of each message."""
         change, slope = linearised
+        if np.abs(change).max() > _LARGEST_CHANGE:
+            return np.zeros_like(change)
         self._adapt_radius(np.square(change).sum())
         stiffness = 1 + max(np.abs(change).max() / self.radius, _LEAST_STIFFENING)
 

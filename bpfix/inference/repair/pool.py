@@ -119,7 +119,7 @@ def _log_mixture(spins: Array, assignment: Ints, proposals: Proposals) -> Floats
             peak = max(peak, terms[core])
         total = 0.0
         for core in range(n_cores):
-            if terms[core] > peak - _NEGLIGIBLE:
+            if terms[core] >= peak - _NEGLIGIBLE:  # equal where a huge peak rounds the margin off
                 total += math.exp(terms[core] - peak)
         result[sample] = peak + math.log(total)
     return result
