@@ -4,7 +4,8 @@ import ast
 import hashlib
 import importlib.util
 import json
-from collections.abc import Iterator, Mapping
+import sys
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
@@ -17,6 +18,10 @@ _STANDARD_LIBRARY = Path(ast.__file__).parent
 class Source(NamedTuple):
     file: str
     text: str
+
+    @classmethod
+    def read(cls, file: Path) -> "Source":
+        return cls(str(file), importlib.util.decode_source(file.read_bytes()))
 
     @property
     def is_package(self) -> bool:
@@ -50,11 +55,19 @@ def sources_behind(module: str, folder: Path | None = None) -> dict[str, Source]
         file = _find_file(name, folder)
         if file is None or (name.partition(".")[0] != package and _is_library(name, file)):
             continue
-        found[name] = Source(str(file), importlib.util.decode_source(file.read_bytes()))
+        found[name] = Source.read(file)
         new = _imports(name, found[name]) - seen
         waiting += new
         seen |= new
     return found
+
+
+def own_modules(names: Iterable[str]) -> dict[str, Path]:
+    """Of these imported modules, the files of those that are neither installed nor part of bpfix."""
+    files = {name: Path(str(getattr(sys.modules[name], "__file__", ""))) for name in names}
+    return {
+        name: file for name, file in files.items() if file.suffix == ".py" and not _is_library(name, file)
+    }
 
 
 def _is_library(name: str, file: Path) -> bool:

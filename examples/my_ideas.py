@@ -5,6 +5,8 @@ bpfix run experiment=methods n_models=2 'sweep.method=[bp,my_ideas.scaled_bp]' s
 bpfix infer weather.csv --method my_ideas.scaled_bp --scale 0.3
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 import bpfix
@@ -17,14 +19,18 @@ def belief_covariance(model: bpfix.IsingModel, seed: int = 0) -> np.ndarray:
     return np.abs(np.linalg.det(beliefs))
 
 
-def scaled_bp(model: bpfix.IsingModel, seed: int = 0, scale: float = 0.5) -> bpfix.Result:
+def scaled_bp(
+    model: bpfix.IsingModel, bp: Callable = bpfix.belief_propagation, scale: float = 0.5
+) -> bpfix.Result:
     """BP on weaker couplings.
+
+    bpfix supplies `bp`: the method of that name, with the seed and the `bp.*` keys of the sweep.
 
     Args:
         scale: the factor on every coupling.
     """
     weaker = bpfix.IsingModel(model.edges, scale * model.couplings, model.fields)
-    result = bpfix.belief_propagation(weaker, seed=seed)
+    result = bp(weaker)
     return bpfix.Result(result.marginals, converged=result.converged)
 
 

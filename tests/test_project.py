@@ -9,7 +9,7 @@ from pathlib import Path
 from support import DATA, ROOT
 
 LAYERS = [
-    {"arrays", "errors", "sources"},
+    {"arrays", "counts", "errors", "sources"},
     {"files", "memory"},
     {"compiled"},
     {"model"},

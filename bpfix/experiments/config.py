@@ -79,14 +79,15 @@ def _allow_option(override: str) -> str:
 def _require_effect(key: str, config: Config) -> None:
     variant = KINDS[config.kind].variant
     idle_variants = {f"sweep.{kind.variant}" for kind in KINDS.values() if kind.variant != variant}
-    group = key.partition(".")[0]
+    group, _, option = key.partition(".")
     if config.models and (group in ("graph", "graphs") or key.removeprefix("sweep.") in ENSEMBLE_AXES):
         raise BpfixError(f"{key} has no effect: the models come from models.path")
     if key in idle_variants or (key == "sweep.n_steps" and not KINDS[config.kind].has_row_per_removal):
         raise BpfixError(f"{key} has no effect with kind={config.kind}")
     if group == "graphs" and config.graph:
         raise BpfixError(f"{key} has no effect while a graph is chosen (~graph drops it)")
-    if group in METHODS and group not in config.groups_in_use:
+    is_idle_in_bp = group == "bp" and option in config.bp and not config.uses_bp_option(option)
+    if is_idle_in_bp or (group in METHODS and group not in config.groups_in_use):
         compared = ", ".join(routine.name for routine in config.routines)
         raise BpfixError(f"{key} has no effect: this run compares {compared} (sweep.{variant})")
 

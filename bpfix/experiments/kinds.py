@@ -1,7 +1,7 @@
 """The kinds of experiment: what each measures on one model. They share the fan-out and the store."""
 
-import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,9 @@ import numpy as np
 from bpfix.arrays import Floats
 from bpfix.errors import BpfixError
 from bpfix.experiments.metrics import column_of, measure_all
+from bpfix.experiments.timing import timed
 from bpfix.experiments.variants import Columns, Options, Variant
+from bpfix.inference.bp import bp
 from bpfix.inference.bp.propagation import Request, propagate
 from bpfix.inference.methods import find_method, infer
 from bpfix.inference.pruning import removal_order
@@ -51,7 +53,7 @@ def remove_edges(trial: Trial, criteria: Sequence[Variant], setup: Setup) -> lis
     model, seed, reference = _without_evidence(trial)
     # Not the model's own seed, with which a random criterion would draw the model's couplings again.
     orders = [
-        removal_order(model, routine, seed=seed + 1, **options, **_supplied(routine, reference))
+        removal_order(model, routine, seed=seed + 1, **options, **_supplied(routine, reference, setup))
         for routine, options, _ in criteria
     ]
     path = removal_path(orders, model.n_edges, setup.n_steps)
@@ -76,29 +78,31 @@ def remove_edges(trial: Trial, criteria: Sequence[Variant], setup: Setup) -> lis
 
 def compare_methods(trial: Trial, methods: Sequence[Variant], setup: Setup) -> list[Columns]:
     """Each method's answer against the reference. One with several runs counts with their mean error."""
-    model, seed, reference = trial
     measured = []
-    for routine, options, inherited in methods:
-        start = time.perf_counter()
+    for method in methods:
         try:
-            result = infer(model, routine, seed=seed, **inherited | options, **_supplied(routine, reference))
+            measured.append(_answered(trial, method, setup))
         except RoutineError:
             raise
-        except BpfixError as refusal:
-            measured.append(_refused(model, setup, str(refusal)))
-            continue
-        seconds = time.perf_counter() - start
-        errors = _l1_errors(np.atleast_2d(result.marginals), reference.marginals)
-        row = {
-            "l1_error": errors.mean(),
-            "log_z_error": _log_z_errors(result.log_z, reference).mean(),
-            "converged": np.mean(result.converged),
-            "seconds": seconds,
-            "node_errors": errors,
-        }
-        row |= measure_all(setup.metrics, result, reference)
-        measured.append({name: np.array([value]) for name, value in row.items()} | {REFUSAL: np.array([""])})
+        except BpfixError as refusal:  # perhaps only when a metric asks for the edge marginals
+            measured.append(_refused(trial.model, setup, str(refusal)))
     return measured
+
+
+def _answered(trial: Trial, method: Variant, setup: Setup) -> Columns:
+    model, seed, reference = trial
+    options = method.inherited | method.options | _supplied(method.routine, reference, setup)
+    result, seconds = timed(partial(infer, model, method.routine, seed=seed, **options))
+    errors = _l1_errors(np.atleast_2d(result.marginals), reference.marginals)
+    row = {
+        "l1_error": errors.mean(),
+        "log_z_error": _log_z_errors(result.log_z, reference).mean(),
+        "converged": np.mean(result.converged),
+        "seconds": seconds,
+        "node_errors": errors,
+    }
+    row |= measure_all(setup.metrics, result, reference)
+    return {name: np.array([value]) for name, value in row.items()} | {REFUSAL: np.array([""])}
 
 
 def _refused(model: IsingModel, setup: Setup, reason: str) -> Columns:
@@ -110,8 +114,8 @@ def _refused(model: IsingModel, setup: Setup, reason: str) -> Columns:
     )
 
 
-def _supplied(routine: Routine, reference: Result) -> Options:
-    return {"reference": reference} if routine.takes_reference else {}
+def _supplied(routine: Routine, reference: Result, setup: Setup) -> Options:
+    return routine.wanted_of(reference=reference, bp=partial(bp, **setup.bp))
 
 
 def _without_evidence(trial: Trial) -> Trial:

@@ -1,11 +1,12 @@
 """A table for a paper: the summary's means over the couplings and fields, as Markdown, LaTeX or CSV."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
+from bpfix.counts import count_column, count_columns, counts_of, shortfall
 from bpfix.errors import require_choice
 from bpfix.formats.cells import as_text, format_rows
 
@@ -19,7 +20,8 @@ _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"} | {c
 def overview(summary: pd.DataFrame, varying: Sequence[str], by: Sequence[str] | None = None) -> pd.DataFrame:
     """A row for each value of `by`; by default, of every key that varies but the couplings and fields."""
     axes = [*varying, *(name for name in _AXES if name in summary)]
-    measures = [name for name in summary if name not in (*axes, *_NO_MEASURES)]
+    counts = count_columns(summary)
+    measures = [name for name in summary if name not in (*axes, *counts, *_NO_MEASURES)]
     if by is None:
         by = [name for name in axes if name not in _AVERAGED and summary[name].nunique(dropna=False) > 1]
         by += [name for name in ("criterion", "method") if name in summary and name not in by]
@@ -34,7 +36,9 @@ def overview(summary: pd.DataFrame, varying: Sequence[str], by: Sequence[str] | 
             table[name] = groups[name].agg(
                 lambda sems: np.sqrt((sems**2).sum(min_count=1)) / max(sems.count(), 1)
             )
-    return table.dropna(axis=1, how="all").reset_index()
+    empty = [name for name in measures if table[name].isna().all() and name != "l1_error"]
+    table[counts] = groups[counts].sum(min_count=1).astype("Int64")
+    return table.drop(columns=[*empty, *map(count_column, empty)], errors="ignore").reset_index()
 
 
 def _landmarks(summary: pd.DataFrame, cell: Sequence[str]) -> pd.DataFrame:
@@ -52,15 +56,21 @@ def _landmarks(summary: pd.DataFrame, cell: Sequence[str]) -> pd.DataFrame:
 
 
 def _cells(table: pd.DataFrame) -> list[list[str]]:
-    """With each standard error beside its mean."""
+    """The header and the rows, as text."""
+    names = [name for name in table if not name.endswith("_sem") and name not in count_columns(table)]
+    return [names, *map(list, zip(*(_column(table, name) for name in names), strict=True))]
 
-    def cell(row: pd.Series, name: str) -> str:
-        value, sem = row[name], row.get(f"{name}_sem")
+
+def _column(table: pd.DataFrame, name: str) -> Iterator[str]:
+    """Beside each mean, its standard error, and its number of models if some are missing."""
+    sems = table.get(f"{name}_sem", [None] * len(table))
+    for value, sem, counts in zip(table[name], sems, counts_of(table, name).to_numpy(), strict=True):
         text = "" if pd.isna(value) else f"{value:.3g}" if isinstance(value, float) else str(value)
-        return " ".join(text.split()) + ("" if pd.isna(sem) else f" ± {sem:.1g}")
-
-    names = [name for name in table if not name.endswith("_sem")]
-    return [names, *([cell(row, name) for name in names] for _, row in table.astype(object).iterrows())]
+        if not pd.isna(sem):
+            text += f" ± {sem:.1g}"
+        if missing := shortfall(*counts):
+            text += f" ({missing})"
+        yield " ".join(text.split())
 
 
 def as_markdown(table: pd.DataFrame) -> str:

@@ -62,6 +62,7 @@ class Run:
         changes |= {
             "the file": cell.source.content if self.config.models else None,
             "the reference": cell.reference.name != "exact" and [cell.reference.name, cell.reference.changes],
+            "the graph's bp": cell.setup.bp != self.config.bp and cell.setup.bp,
             "the steps": cell.setup.n_steps,
             "the metrics": [metric.name for metric in cell.setup.metrics],
             "other code": sources_of([*cell.source.routines, *cell.setup.metrics]),
@@ -170,20 +171,17 @@ class Run:
                 if rows is None:
                     raise BpfixError(f"files in {self.cache.folder} changed during the run; run it again")
                 if REFUSAL in rows.column_names:
-                    if reason := next(filter(None, rows[REFUSAL].to_pylist()), None):
+                    if reasons := list(filter(None, rows[REFUSAL].to_pylist())):
                         place = ", ".join(map(str, cell.source.columns.values()))
-                        warn(f"{variant.name} gave no answer on {place}: {reason}")
+                        share = f"{len(reasons)} of {len(rows)} models"
+                        warn(f"{variant.name} gave no answer on {place} ({share}): {reasons[0]}")
                     rows = rows.drop_columns(REFUSAL)
                 rows = _labelled(rows, cell.source.columns | {KINDS[cell.kind].variant: variant.name})
                 summary.add(rows)
                 yield rows
 
     def _users_sources(self) -> dict[str, str]:
-        variants = [variant for cell in self.cells for variant in cell.variants]
-        others = [routine for cell in self.cells for routine in (*cell.source.routines, *cell.setup.metrics)]
-        return {
-            module: text for variant in variants for module, text in variant.sources.items()
-        } | sources_of(others)
+        return {module: text for cell in self.cells for module, text in cell.users_sources.items()}
 
     def _stored_graphs(self) -> dict[str, Any]:
         return {

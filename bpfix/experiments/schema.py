@@ -6,10 +6,18 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
+from bpfix.counts import ASKED, count_column
 from bpfix.errors import BpfixError, require_choice, require_count, require_number
 from bpfix.experiments.kinds import KINDS
 from bpfix.experiments.metrics import column_of, find_metric
-from bpfix.experiments.variants import Options, bp_options, defaults_of, groups_of, make_variant, runs_bp
+from bpfix.experiments.variants import (
+    Options,
+    bp_options,
+    bp_options_of,
+    defaults_of,
+    groups_of,
+    make_variant,
+)
 from bpfix.inference.methods import find_method
 from bpfix.inference.routines import Routine
 from bpfix.model.conventions import require_convention
@@ -19,7 +27,7 @@ ENSEMBLE_AXES = ("coupling_class", "field_class", "field_max", "coupling_max")
 AXES = (*ENSEMBLE_AXES, "criterion", "method")  # the keys of `sweep` that take lists
 _COLUMNS = {*AXES, "graph", "file", "model", "model_seed", "fingerprint", "removed", "run", "refusal"}
 _COLUMNS |= {"l1_error", "log_z_error", "converged", "iterations", "seconds", "node_errors"}
-_COLUMNS |= {"reference_error", "reference_log_z_error"}
+_COLUMNS |= {"reference_error", "reference_log_z_error", ASKED}
 
 
 @dataclass
@@ -120,8 +128,9 @@ class Config:
     def metric_routines(self) -> tuple[Routine, ...]:
         metrics = tuple(find_metric(name) for name in dict.fromkeys(self.metrics))
         columns = [column_of(metric) for metric in metrics]
+        taken = {*_COLUMNS, *map(count_column, [*_COLUMNS, *columns])}
         for metric, column in zip(metrics, columns, strict=True):
-            if column in _COLUMNS or column.endswith("_sem") or columns.count(column) > 1:
+            if column in taken or column.endswith("_sem") or columns.count(column) > 1:
                 raise BpfixError(
                     f"the metric {metric.name} needs another name, since the column {column} is taken"
                 )
@@ -140,8 +149,11 @@ class Config:
     @property
     def groups_in_use(self) -> set[str]:
         groups = {group for routine in self._with_options for group in groups_of(routine)}
-        uses_bp = KINDS[self.kind].always_runs_bp or any(map(runs_bp, self.routines))
-        return groups | {"bp"} if uses_bp else groups
+        return groups | {"bp"} if any(map(self.uses_bp_option, self.bp)) else groups
+
+    def uses_bp_option(self, name: str) -> bool:
+        by_routine = (name in bp_options_of(routine) for routine in self.routines)
+        return KINDS[self.kind].always_runs_bp or any(by_routine)
 
     def resolved(self) -> dict[str, Any]:
         """As it is shown and stored: with every option of what is compared, under that one's name."""

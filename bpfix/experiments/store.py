@@ -15,10 +15,11 @@ import pyarrow.parquet as pq
 from bpfix import graphs
 from bpfix.errors import BpfixError
 from bpfix.experiments.model_sources import Ensemble, find_class, fingerprint, read_model_file
+from bpfix.experiments.summary import count_models, keys_of
 from bpfix.files import StrPath, writing
 from bpfix.model import IsingModel
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 CONFIG, MODELS, SUMMARY = "config.yaml", "models.parquet", "summary.parquet"
 _METADATA = b"bpfix"
 
@@ -66,7 +67,20 @@ class Results:
 
 
 def load_run(folder: StrPath) -> Results:
-    return Results(Path(folder), *_read(Path(folder) / SUMMARY))
+    summary, provenance = _read(Path(folder) / SUMMARY)
+    if provenance["format_version"] < 3:
+        summary = _with_counts(summary, Path(folder) / MODELS)
+    return Results(Path(folder), summary, provenance)
+
+
+def _with_counts(summary: pd.DataFrame, models: Path) -> pd.DataFrame:
+    """Before version 3, only the models' own table tells how many of them are behind each mean."""
+    try:
+        rows, _ = _read(models)
+    except BpfixError:  # a summary opens without it
+        return summary
+    measures = [name for name in summary if f"{name}_sem" in summary]
+    return summary.join(count_models(rows, measures), on=keys_of(list(rows)))
 
 
 def write_table(path: Path, parts: Iterable[pa.Table], provenance: Mapping[str, Any]) -> None:

@@ -16,7 +16,7 @@ from bpfix.experiments.kinds import KINDS, Setup
 from bpfix.experiments.model_sources import Ensemble, ModelSource, find_class, model_files
 from bpfix.experiments.schema import ENSEMBLE_AXES, Config, Models
 from bpfix.experiments.tasks import Cell
-from bpfix.experiments.variants import make_variant
+from bpfix.experiments.variants import bp_options, make_variant
 from bpfix.inference.exact.planning import plan_for
 from bpfix.inference.methods import METHODS
 from bpfix.memory import require_memory
@@ -27,16 +27,19 @@ _ROW_BYTES, _NODE_ERROR_BYTES = 400, 32  # while a cell's rows are summarised
 
 
 def cells_of(config: Config) -> list[Cell]:
-    setup = Setup(config.bp, config.sweep.n_steps, config.metric_routines)
     cells = []
     for sources, options in _files(config.models) if config.models else _ensembles(config):
-        layers = options, config.options
-        variants = tuple(make_variant(routine, config.bp, *layers) for routine in config.routines)
-        reference = make_variant(
-            config.reference_routine, config.bp, *layers if config.reference == "auto" else ()
-        )
+        bp = bp_options(config.bp | options.get("bp", {}))  # one BP for all that run on this graph
+        setup = Setup(bp, config.sweep.n_steps, config.metric_routines)
+        layers = _without_bp(options), _without_bp(config.options)
+        variants = tuple(make_variant(routine, bp, *layers) for routine in config.routines)
+        reference = make_variant(config.reference_routine, bp, *layers if config.reference == "auto" else ())
         cells += [Cell(config.kind, source, config.seed, reference, setup, variants) for source in sources]
     return cells
+
+
+def _without_bp(options: dict[str, Any]) -> dict[str, Any]:
+    return {group: values for group, values in options.items() if group != "bp"}
 
 
 def _files(models: Models) -> Iterator[tuple[Sequence[ModelSource], dict[str, Any]]]:
@@ -89,7 +92,7 @@ def require_feasible(config: Config, cell: Cell, n_workers: int) -> None:
         n_steps = min(n_removable + 1, config.sweep.n_steps or n_edges + 1)
     n_subgraphs = n_steps * len(config.routines)
     floats_per_run = 2 * n_edges + n_subgraphs * (2 * n_nodes + 8)  # messages; marginals, errors and reports
-    bp_bytes = 8.0 * (config.bp["n_runs"] or 1) * floats_per_run + 4.0 * n_subgraphs * n_edges
+    bp_bytes = 8.0 * (cell.setup.bp["n_runs"] or 1) * floats_per_run + 4.0 * n_subgraphs * n_edges
     worker_bytes = tree_bytes + bp_bytes * ("bp" in config.groups_in_use)
     require_memory(f"graph {graph.name} with this bp.n_runs and parallel.n_jobs", n_workers * worker_bytes)
     row_bytes = _ROW_BYTES + (_NODE_ERROR_BYTES * n_nodes if kind.has_node_errors else 0)

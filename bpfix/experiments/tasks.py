@@ -15,6 +15,7 @@ from bpfix.experiments.model_sources import ModelSource, fingerprint
 from bpfix.experiments.variants import Columns, Variant, sources_of
 from bpfix.inference.result import Result
 from bpfix.inference.routines import RoutineError
+from bpfix.inference.user_code import importing_only
 from bpfix.sources import digest
 
 _PACKAGE = Path(__file__).parents[1]
@@ -63,6 +64,12 @@ class Cell:
         measured = self.kind, bp, n_steps, [metric.name for metric in metrics], sources_of(metrics)
         return digest(self.reference_key, measured, variant.name, variant.changes)
 
+    @property
+    def users_sources(self) -> dict[str, str]:
+        """The text of all the user's modules that it runs, by their names."""
+        compared = {module: text for variant in self.variants for module, text in variant.sources.items()}
+        return compared | sources_of([*self.source.routines, *self.setup.metrics])
+
     def model_seed(self, index: int) -> int:
         """48 bits, which survive pandas turning a row into floats."""
         return int(digest(self.seed, self.source.point, index)[:12], 16)
@@ -86,11 +93,11 @@ class Task:
 
     def compute(self) -> Outcome:
         measured, answers = [], []
-        for index in self.models:
-            with using_threads(1):  # the workers have the cores
+        with importing_only(self.cell.users_sources), using_threads(1):  # the workers have the cores
+            for index in self.models:
                 trial, by_variant = self._measure(index)
-            answers += [trial.reference] * self.cell.caches_references
-            measured.append([self._labelled(columns, index, trial) for columns in by_variant])
+                answers += [trial.reference] * self.cell.caches_references
+                measured.append([self._labelled(columns, index, trial) for columns in by_variant])
         rows = [
             {name: np.concatenate([columns[name] for columns in by_model]) for name in by_model[0]}
             for by_model in zip(*measured, strict=True)

@@ -3,10 +3,11 @@
 Options are set under a method's name: `convex.tol`, or `my_method.my_option` for `my_file.my_method`.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from bpfix.arrays import Array
+from bpfix.errors import BpfixError
 from bpfix.inference.bp import bp
 from bpfix.inference.methods import METHODS, find_method
 from bpfix.inference.options import receiver_of
@@ -21,7 +22,7 @@ _PLAIN = (type(None), bool, int, float, str)
 class Variant(NamedTuple):
     routine: Routine
     options: Options  # its own, where they differ from what it would get anyway
-    inherited: Options  # those under `bp`, if it runs BP
+    inherited: Options  # those under `bp` that it passes on to BP
 
     @property
     def name(self) -> str:
@@ -56,9 +57,14 @@ def groups_of(routine: Routine) -> list[str]:
     return [routine.name] if function_name in METHODS else list({routine.name: 0, function_name: 0})
 
 
-def runs_bp(routine: Routine) -> bool:
-    """Whether it is BP or passes its options on to BP, so that the keys under `bp` apply to it."""
-    return bp in (routine.function, receiver_of(routine.function))
+def bp_options_of(routine: Routine) -> Collection[str]:
+    """The keys under `bp` that reach it: all through a parameter `bp`, or else those that it passes on."""
+    return find_method("bp").options if "bp" in routine.parameters else _passed_on_to_bp(routine)
+
+
+def _passed_on_to_bp(routine: Routine) -> Collection[str]:
+    """These need not be all: residual_bp sets the schedule itself."""
+    return routine.options if bp in (routine.function, receiver_of(routine.function)) else ()
 
 
 def defaults_of(routine: Routine) -> Options:
@@ -69,6 +75,8 @@ def defaults_of(routine: Routine) -> Options:
 
 def checked_options(routine: Routine, group: str, given: Mapping[str, Any]) -> Options:
     """The options, with `damping=0` made the same run as `damping=0.0`."""
+    if supplied := [name for name in given if name in routine.supplied]:
+        raise BpfixError(f"{group}.{supplied[0]} cannot be set, since the sweep supplies it")
     routine.check(given, spell=lambda option: f"{group}.{option}")
     defaults = defaults_of(routine)
     return {
@@ -85,7 +93,7 @@ def bp_options(given: Mapping[str, Any]) -> Options:
 
 def make_variant(routine: Routine, bp_settings: Options, *layers: Mapping[str, Options]) -> Variant:
     """Each of the `layers` has options by group, and a later one replaces what an earlier one sets."""
-    inherited = bp_settings if runs_bp(routine) else {}
+    inherited = {name: value for name, value in bp_settings.items() if name in _passed_on_to_bp(routine)}
     anyway = defaults_of(routine) | inherited
     given: Options = {}
     for layer in layers:

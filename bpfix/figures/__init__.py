@@ -68,7 +68,7 @@ def _methods(summary: pd.DataFrame) -> Drawn:
     for column in _columns(summary)[1:]:
         yield column, methods.against_coupling(summary, column)
     yield "error_against_time", methods.against_time(summary)
-    for graph, rows in summary.dropna(subset="l1_error").groupby("graph"):
+    for graph, rows in summary.groupby("graph"):
         if shape := methods.grid_shape(graph, len(rows["node_errors"].iloc[0])):
             yield f"node_errors_{graph}", methods.node_maps(rows, shape)
 

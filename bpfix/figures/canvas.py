@@ -19,7 +19,9 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.transforms import Bbox
 
+from bpfix.counts import counts_of
 from bpfix.errors import BpfixError
+from bpfix.figures import missing
 from bpfix.files import StrPath, writing
 
 STYLE = Path(__file__).with_name("bpfix.mplstyle")
@@ -145,8 +147,8 @@ def finish(
             panel.set_ylabel(_wrapped(labels[1], 2.3, "axes.labelsize"))
     if is_fitted and labels[1]:
         figure.supylabel(labels[1])
-    if legend:
-        _add_legend(figure, legend)
+    if entries := [*legend, *missing.legend_entries(axes)]:
+        _add_legend(figure, entries)
     return figure
 
 
@@ -218,6 +220,7 @@ def curve_with_band(panel: Axes, rows: pd.DataFrame, column: str, **looks: Any) 
         looks = {"marker": "s"} | looks
     else:
         panel.fill_between(x, y - sem, y + sem, color=looks["color"], alpha=0.25, linewidth=0)
+    missing.mark(panel, x, y, counts_of(rows, column))
     return panel.plot(x, y, markevery=max(len(rows) // 6, 1), **looks)[0]
 
 

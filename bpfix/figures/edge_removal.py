@@ -13,7 +13,8 @@ from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
 from bpfix.arrays import Floats
-from bpfix.figures import canvas, names
+from bpfix.counts import counts_of
+from bpfix.figures import canvas, missing, names
 
 _FIELD = ["field_class", "field_max"]
 _PAPERS_CRITERIA = ["bethe_opt", "chow_liu"]  # these keep the paper's colours
@@ -70,6 +71,7 @@ def heatmaps(rows: pd.DataFrame, column: str = "l1_error", cmap: str = "viridis"
             marks = {"marker": "x", "color": "0.65", "markersize": 3, "mew": 0.7, "ls": ""}
             label = "below the reference's error"
             (legend["reference"],) = panel.plot(below["coupling_max"], below["removed"], label=label, **marks)
+        missing.mark(panel, part["coupling_max"], part["removed"], counts_of(part, column), missing.DOT)
         panel.set_title(f"({letter}) {names.criterion(criterion)}, {names.fields(*field)}")
         panel.yaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
         if len(couplings) < 5:

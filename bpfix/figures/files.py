@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from bpfix.figures import canvas, methods, names
+from bpfix.counts import counts_of
+from bpfix.figures import canvas, methods, missing, names
 
 _FLOOR = 1e-7  # result files have six digits
 _ROW_INCHES = 0.2
@@ -27,9 +28,9 @@ def by_file(summary: pd.DataFrame, column: str = "l1_error", series: Sequence[st
             keys = ", ".join(names.plain(f"{key}={value}") for key, value in zip(series, values, strict=True))
             look = canvas.look(index) | {"label": f"{look['label']}, {keys}"}
         x = rows[column].clip(_FLOOR if is_logarithmic else None)
-        legend += panel.plot(
-            x, rows["file"].map(files.index), **look | {"linestyle": ""}, markersize=5, mfc="none"
-        )
+        y = rows["file"].map(files.index)
+        legend += panel.plot(x, y, **look | {"linestyle": ""}, markersize=5, mfc="none")
+        missing.mark(panel, x, y, counts_of(rows, column))
     if (own := canvas.reference_column(summary, column)) is not None:
         floors = summary.groupby("file", sort=False)[own].max().clip(_FLOOR)
         panel.barh(np.arange(len(files)), floors - _FLOOR, 0.8, left=_FLOOR, color=canvas.UNRESOLVED)

@@ -9,7 +9,8 @@ import pandas as pd
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 
-from bpfix.figures import canvas, names
+from bpfix.counts import counts_of, shortfall
+from bpfix.figures import canvas, missing, names
 
 _LOOKS = {
     "bp": ("loopy BP", canvas.RED, "o"),
@@ -69,15 +70,17 @@ def against_coupling(summary: pd.DataFrame, column: str = "l1_error") -> Figure:
 
 def against_time(summary: pd.DataFrame) -> Figure:
     """Each method's error against its time for one model, both as means over the sweep."""
-    graphs = summary.dropna(subset="l1_error").groupby("graph", sort=False)
+    graphs = summary.groupby("graph", sort=False)
     figure, axes = canvas.panels(1, graphs.ngroups, (2.8, 2.4))
     legend = {}
     for panel, (graph, rows) in zip(axes.flat, graphs, strict=True):
         for method, part in rows.groupby("method", sort=False):
-            point = 1000 * part["seconds"].mean(), max(part["l1_error"].mean(), _FLOOR)
-            (legend[method],) = panel.plot(
-                *point, **look_of(summary, method) | {"linestyle": ""}, markersize=7, mfc="none"
-            )
+            if part["l1_error"].isna().all():
+                continue
+            x, y = [1000 * part["seconds"].mean()], [max(part["l1_error"].mean(), _FLOOR)]
+            look = look_of(summary, method) | {"linestyle": ""}
+            (legend[method],) = panel.plot(x, y, **look, markersize=7, mfc="none")
+            missing.mark(panel, x, y, counts_of(part, "l1_error").agg(["sum"]))
         panel.set(xscale="log", yscale="log")
         panel.minorticks_off()
         panel.set_title(names.graph_name(graph).title)
@@ -104,22 +107,28 @@ def node_maps(rows: pd.DataFrame, shape: tuple[int, int]) -> Figure:
     shown = np.unique(couplings[[(len(couplings) - 1) // 4, (len(couplings) - 1) // 2, -1]])
     methods = rows["method"].unique()
     settings = list(itertools.product(rows["coupling_class"].unique(), shown))
-    maps = rows[rows["coupling_max"].isin(shown)].groupby(["method", "coupling_class", "coupling_max"])[
-        "node_errors"
-    ]
-    maps = {key: np.mean(list(errors), axis=0).reshape(shape) for key, errors in maps}
-    norm = PowerNorm(0.5, 0, max(_FLOOR, *(errors.max() for errors in maps.values())))
+    keys = ["method", "coupling_class", "coupling_max"]
+    counts = counts_of(rows.set_index(keys), "node_errors").groupby(keys).sum()
+    answered = rows[rows["coupling_max"].isin(shown) & rows["l1_error"].notna()]
+    maps = {
+        key: np.mean(list(errors), axis=0).reshape(shape)
+        for key, errors in answered.groupby(keys)["node_errors"]
+    }
+    norm = PowerNorm(0.5, 0, max([_FLOOR, *(errors.max() for errors in maps.values())]))
     figure, axes = canvas.panels(
         len(methods), len(settings), (1.15, 1.15), colour_bar=True, sharex=False, sharey=False
     )
     for panel, (method, (coupling_class, coupling)) in zip(
         axes.flat, itertools.product(methods, settings), strict=True
     ):
-        errors = maps.get((method, coupling_class, coupling), np.full(shape, np.nan))
+        key = method, coupling_class, coupling
+        errors = maps.get(key, np.full(shape, np.nan))
         image = panel.imshow(errors, norm=norm, interpolation="none")
         panel.set(xticks=[], yticks=[], frame_on=False)
         setting = f"{names.couplings(coupling_class)}, {names.J_HAT} = {coupling:g}"
-        panel.set_title(f"{look_of(rows, method)['label']}\n{setting}\nmean {errors.mean():.2g}", fontsize=7)
+        mean = f"mean {errors.mean():.2g}" if key in maps else "no answer"
+        lines = look_of(rows, method)["label"], setting, mean, shortfall(*counts.loc[key])
+        panel.set_title("\n".join(filter(None, lines)), fontsize=7)
     canvas.add_colour_bar(figure, axes, image, f"{names.L1} error of a node's belief")
     title = f"Error of each node of the {names.graph_name(rows['graph'].iloc[0]).title}, over all fields"
     return canvas.finish(figure, axes, title, ("", ""))

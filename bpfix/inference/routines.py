@@ -5,7 +5,7 @@ import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -36,7 +36,7 @@ class Routine:
     given: Callable[..., Any] | None  # None for an import path, which is imported wherever it is needed
     code: UserCode | None = None
     built_in: bool = False
-    supplied: ClassVar[tuple[str, ...]] = ("seed", "reference")  # the caller fills these in; no options
+    supplied: ClassVar[tuple[str, ...]] = ("seed", "reference", "bp")  # the caller fills these in; no options
 
     def __reduce__(self) -> tuple[Any, ...]:
         """It travels to a worker without the imported function."""
@@ -66,10 +66,9 @@ class Routine:
     def takes_any_option(self) -> bool:
         return takes_any_option(self.function)
 
-    @property
-    def takes_reference(self) -> bool:
-        """Whether it wants the answer that a sweep measures against."""
-        return "reference" in self.parameters
+    def wanted_of(self, **offered: Any) -> dict[str, Any]:
+        """Those that it has a parameter for, such as the `reference` that a sweep measures against."""
+        return {name: value for name, value in offered.items() if name in self.parameters}
 
     def check(self, options: Mapping[str, Any], spell: Callable[[str], str] = str) -> None:
         """Refuse options that are out of range or have no effect. `spell` writes a name as users type it."""
@@ -77,7 +76,7 @@ class Routine:
         for name, value in options.items():
             if name in declared:
                 declared[name].check(spell(name), value)
-            elif not (self.takes_any_option or (name == "reference" and self.takes_reference)):
+            elif not (self.takes_any_option or (name in self.supplied and name in self.parameters)):
                 known = ", ".join(map(spell, declared)) or "no options"
                 raise BpfixError(f"{spell(name)} has no effect on {self.name}, which takes {known}")
         for name, option in declared.items():
@@ -87,6 +86,10 @@ class Routine:
     def __call__(self, model: IsingModel, seed: int, **options: Any) -> Any:
         if "seed" in self.parameters or self.takes_any_option:
             options["seed"] = seed
+        if "bp" in self.parameters:
+            from bpfix.inference.bp import bp  # most methods need none of what that imports
+
+            options["bp"] = partial(options.get("bp", bp), seed=seed)
         return self.apply(model, model, **options)
 
     def apply(self, subject: object, /, *arguments: Any, **options: Any) -> Any:

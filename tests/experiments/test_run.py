@@ -45,8 +45,9 @@ def test_the_summary_holds_means_and_standard_errors(cli):
     groups = results.models.groupby(KEYS)
     expected = groups[["l1_error", "log_z_error", "converged", "iterations"]].mean()
     expected = expected.join(groups[["l1_error", "log_z_error"]].sem().add_suffix("_sem"))
+    expected = expected.join(groups[["l1_error", "log_z_error"]].count().add_suffix("_n")).assign(n_asked=3)
     pd.testing.assert_frame_equal(results.summary.set_index(KEYS), expected, check_like=True)
-    assert (results.provenance["format_version"], results.config["n_models"]) == (2, 3)
+    assert (results.provenance["format_version"], results.config["n_models"]) == (3, 3)
     assert "numba" in results.provenance["versions"]
 
 

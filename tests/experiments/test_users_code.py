@@ -136,3 +136,47 @@ def test_a_sweep_sets_any_methods_options(cli):
     )
     assert cli(*command, "convex.max_iter=1000")[1] == plain
     assert pd.read_parquet(Path(plain.strip(), "summary.parquet"))["converged"].eq(1).all()
+
+
+EXTENDED = "import importlib, pathlib, sys\nsys.path.insert(0, str(pathlib.Path(__file__).parent / 'lib'))\n"
+HIDDEN_IMPORTS = {
+    "path": EXTENDED + "import hidden\ndef score(m): return hidden.SIGN * abs(m.couplings)",
+    "restored": EXTENDED
+    + "from hidden import SIGN\nsys.path.pop(0)\ndef score(m): return SIGN * abs(m.couplings)",
+    "inside": EXTENDED + "def score(m):\n    import hidden\n    return hidden.SIGN * abs(m.couplings)",
+    "computed": EXTENDED
+    + "h = importlib.import_module('hid' + 'den')\ndef score(m): return h.SIGN * abs(m.couplings)",
+}
+
+
+@pytest.fixture
+def helpers(cli, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    Path("lib").mkdir()
+    Path("lib/hidden.py").write_text("from deeper import SIGN")
+    Path("lib/deeper.py").write_text("SIGN = +1")
+
+
+@pytest.mark.parametrize(("way", "n_jobs"), [*((way, 1) for way in HIDDEN_IMPORTS), ("path", 2)])
+def test_an_edit_to_a_helper_that_only_running_the_file_finds_gives_new_numbers(cli, helpers, way, n_jobs):
+    Path("mine.py").write_text(HIDDEN_IMPORTS[way])
+    command = "run", *TINY, f"parallel.n_jobs={n_jobs}", "sweep.criterion=[bethe_opt,mine.score]"
+    first = cli(*command)[1]
+    assert errors(first, "criterion", "mine.score") == errors(first, "criterion", "bethe_opt")
+    assert " 0 to compute" in cli(*command)[2]
+
+    Path("lib/deeper.py").write_text("SIGN = -1")
+    _, second, report = cli(*command)
+    assert "24 cached, 24 to compute" in report
+    assert errors(second, "criterion", "mine.score") != errors(first, "criterion", "mine.score")
+    assert set(load_results(second.strip()).provenance["sources"]) == {"mine", "hidden", "deeper"}
+
+
+def test_a_helper_that_only_running_the_function_finds_is_refused(cli, helpers):
+    Path("mine.py").write_text(
+        EXTENDED + "def score(m): return importlib.import_module('deeper').SIGN * m.couplings"
+    )
+    for _ in range(2):
+        status, _, err = cli("run", *TINY, "sweep.criterion=mine.score")
+        assert (status, "deeper.py was found only while your function ran" in err) == (2, True)
+    assert not list(Path().glob("cache/*/*"))

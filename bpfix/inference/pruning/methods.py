@@ -34,7 +34,7 @@ def pruned_bp(
         n_removed: a number of edges; "auto" for the stopping rule; or None to go on to a spanning tree.
     """
     routine = find_criterion(criterion)
-    supplied = {"reference": reference} if routine.takes_reference else {}
+    supplied = routine.wanted_of(reference=reference, bp=partial(bp, **options))
     removed = removed_edges(model, routine, n_removed, seed=seed + 1, **supplied)  # as in a sweep
     return bp_without(model, removed, seed, **options)
 
