@@ -1,5 +1,6 @@
-"""The examples in the docs run, in order, with sweeps at small sizes."""
+"""The examples in the docs run, in order and without a warning, with sweeps at small sizes."""
 
+import logging
 import re
 import shlex
 import shutil
@@ -46,19 +47,40 @@ def make(target, arguments=""):
     return ended.returncode, ended.stdout, ended.stderr
 
 
+@pytest.fixture(autouse=True)
+def nothing_is_logged(caplog):
+    """Matplotlib and Hydra warn through `logging`."""
+    yield
+    assert not [record.message for record in caplog.get_records("call") if record.levelno >= logging.WARNING]
+
+
+@pytest.mark.filterwarnings("error")
 @pages_with("python")
-def test_the_python_examples_run(page, cli):
+def test_the_python_examples_run(page, cli, capsys):
     shutil.copytree(ROOT / "examples", "examples")
     assert cli("run", "experiment=smoke", "parallel.n_jobs=1")[0] == 0
     exec(examples(page, "python"), {})
+    assert not capsys.readouterr().err
 
 
 @pages_with("sh")
 def test_the_shell_examples_run(page, cli, monkeypatch):
+    run_commands(examples(page, "sh"), cli, monkeypatch)
+
+
+@pytest.mark.parametrize("file", ["my_ideas.py", "conf/experiment/glass.yaml"])
+def test_the_commands_in_the_example_files_run(file, cli, monkeypatch):
+    text = (ROOT / "examples" / file).read_text("utf-8")
+    commands = re.findall(r"^(?:# )?(bpfix (?:run|infer) [^:\n]*)", text, re.MULTILINE)
+    assert commands
+    run_commands("\n".join(["cd examples", *commands]), cli, monkeypatch)
+
+
+def run_commands(script, cli, monkeypatch):
     monkeypatch.setattr("bpfix.figures.save", lambda *_: None)  # rendering is slow, and has its own tests
     shutil.copytree(ROOT / "examples", "examples")
     Path("scripts").symlink_to(ROOT / "scripts")
-    for line in re.split(r"\n|&&", examples(page, "sh")):
+    for line in re.split(r"\n|&&", script):
         program, *arguments = shlex.split(line, comments=True) or [""]
         if not program or ELSEWHERE.search(line):
             continue
@@ -69,6 +91,7 @@ def test_the_shell_examples_run(page, cli, monkeypatch):
         run = make if program == "make" else cli
         status, out, err = run(*smaller(arguments) if arguments[0] == "run" else arguments)
         assert (status, bool(out or err)) == (0, True), f"{line}: {err}"
+        assert "warning" not in err.lower(), f"{line}: {err}"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
