@@ -2,6 +2,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from bpfix.cli import main
+from bpfix.inference.effort import Effort
 
 # Seeded and quick. No deadline, since a first call compiles.
 settings.register_profile(
@@ -41,6 +42,19 @@ def refusal(cli):
         return err
 
     return run
+
+
+@pytest.fixture
+def share_spent(monkeypatch):
+    """Returns the share of its effort that the test's first call has spent."""
+    efforts, for_nodes = [], Effort.for_nodes
+
+    def remembered(*arguments):
+        efforts.append(for_nodes(*arguments))
+        return efforts[-1]
+
+    monkeypatch.setattr(Effort, "for_nodes", remembered)
+    return lambda: efforts[0].spent / efforts[0].total
 
 
 def pytest_make_parametrize_id(val, argname):

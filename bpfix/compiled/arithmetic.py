@@ -25,7 +25,8 @@ _VECTOR_BYTES = 64 if binding.get_host_cpu_features().get("avx512f") else 32
 SINGLE_LANES = _arithmetic(np.float32, _VECTOR_BYTES // 4)
 DOUBLE_LANES = _arithmetic(np.float64, _VECTOR_BYTES // 8)
 DOUBLE = _arithmetic(np.float64, 1)
-SIXTEEN_SINGLES = _arithmetic(np.float32, 16)  # for chains, whose number must not depend on the processor
+# For Markov chains, which must be the same on any processor: always 16, and no fused multiply-adds.
+SIXTEEN_SINGLES = _arithmetic(np.float32, 16, "unfused")
 LOGARITHMIC = _arithmetic(np.float64, 1, "log")
 MAXIMISING = _arithmetic(np.float64, 1, "max")  # logarithms, where a sum keeps only its largest term
 

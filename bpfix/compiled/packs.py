@@ -29,7 +29,7 @@ _NEGLIGIBLE_GAP = 40  # a term that is exp(40) times smaller than another change
 class PackType(types.Type):
     def __init__(self, scalar: Any, width: int, kind: str) -> None:
         self.scalar, self.width, self.kind = scalar, width, kind
-        self.logarithmic = kind != "linear"
+        self.logarithmic = kind in ("log", "max")
         super().__init__(f"{kind}_{scalar}x{width}")
 
 
@@ -146,12 +146,15 @@ def _add_logs(left: float, right: float) -> float:
 
 
 def _instruction(name: str) -> Callable[..., Any]:
-    # Fused multiply-adds, and no other liberty: NaN and infinity have to stay visible.
-    return lambda _, builder, args: getattr(builder, name)(*args, flags=("contract",))
+    def emit(_: Any, builder: Any, args: Any, pack: PackType) -> Any:
+        # Fused multiply-adds, and no other liberty: NaN and infinity have to stay visible.
+        return getattr(builder, name)(*args, flags=() if pack.kind == "unfused" else ("contract",))
+
+    return emit
 
 
 def _extremum(name: str) -> Callable[..., Any]:
-    def emit(_: Any, builder: Any, args: Any) -> Any:
+    def emit(_: Any, builder: Any, args: Any, __: PackType) -> Any:
         kind = args[0].type
         lanes = (
             f"v{kind.count}{kind.element.intrinsic_name}" if hasattr(kind, "count") else kind.intrinsic_name
@@ -163,7 +166,7 @@ def _extremum(name: str) -> Callable[..., Any]:
     return emit
 
 
-def _log_sum(context: Any, builder: Any, args: Any) -> Any:
+def _log_sum(context: Any, builder: Any, args: Any, _: PackType) -> Any:
     return context.compile_internal(builder, _add_logs, types.float64(types.float64, types.float64), args)
 
 
@@ -179,8 +182,9 @@ def _define(
             return args[0](*args) if is_pair_of_packs else None
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        emitters = {"linear": on_numbers, "log": on_logs, "max": on_maxima or on_logs}
-        return emitters[signature.return_type.kind](context, builder, args)
+        pack = signature.return_type
+        emit = {"log": on_logs, "max": on_maxima or on_logs}.get(pack.kind, on_numbers)
+        return emit(context, builder, args, pack)
 
     for function in functions:
         infer_global(function)(OnPacks)

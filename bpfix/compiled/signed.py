@@ -10,7 +10,7 @@ from numba.core import cgutils
 from bpfix.arrays import Array
 from bpfix.compiled.arithmetic import SIXTEEN_SINGLES
 from bpfix.compiled.jit import helper, intrinsic, leaf
-from bpfix.compiled.packs import Pack, PackType, as_packs, splat
+from bpfix.compiled.packs import Pack, as_packs, splat
 from bpfix.compiled.random import MIXER, STRIDE, UNIFORM_BITS
 
 N_LANES = SIXTEEN_SINGLES.itemsize // 4
@@ -51,6 +51,18 @@ def choose(_: Any, left: Any, right: Any, if_below: Any, otherwise: Any) -> Any:
 
 
 @intrinsic
+def multiply_add(_: Any, factor: Any, other: Any, term: Any) -> Any:
+    """factor · other + term in one step, and with one rounding on any processor."""
+
+    def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        signature = ir.FunctionType(args[0].type, [args[0].type] * 3)
+        name = f"llvm.fma.v{factor.width}f32"
+        return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args)
+
+    return factor(factor, other, term), generate
+
+
+@intrinsic
 def lane_sum(_: Any, pack: Any) -> Any:
     def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
         single = ir.FloatType()
@@ -60,15 +72,6 @@ def lane_sum(_: Any, pack: Any) -> Any:
         return builder.call(reduce, [single(-0.0), args[0]], fastmath=("reassoc",))
 
     return types.float32(pack), generate
-
-
-@intrinsic
-def narrow(_: Any, pack: Any) -> Any:
-    """The reverse of `widen`. What is out of range becomes 0 or infinity."""
-    single = PackType(types.float32, pack.width, "linear")
-    return single(pack), lambda context, builder, _, args: builder.fptrunc(
-        args[0], context.get_value_type(single)
-    )
 
 
 @intrinsic
@@ -135,6 +138,13 @@ def lane_zeros(n_rows: int) -> Array:
     return floats[start : start + n_rows * N_LANES].reshape(n_rows, N_LANES)
 
 
+def as_lanes(rows: Array) -> Array:
+    """An aligned copy of (row, lane) numbers."""
+    copy = lane_zeros(len(rows))
+    copy[:] = rows
+    return copy
+
+
 @leaf
 def exp(pack: Pack) -> Pack:
     """e^x = 2^n · 2^f, with n whole and |f| ≤ ½."""
@@ -144,7 +154,7 @@ def exp(pack: Pack) -> Pack:
     fraction = power - (rounded - splat(pack, _ROUNDER))
     series = splat(pack, _POWER_SERIES[0])
     for coefficient in _POWER_SERIES[1:]:
-        series = series * fraction + splat(pack, coefficient)
+        series = multiply_add(series, fraction, splat(pack, coefficient))
     return _add_to_exponent(series, rounded)
 
 
@@ -154,5 +164,16 @@ def log(pack: Pack) -> Pack:
     excess = mantissa - splat(pack, 1.0)
     series = splat(pack, _LOG_SERIES[0])
     for coefficient in _LOG_SERIES[1:]:
-        series = series * excess + splat(pack, coefficient)
-    return series * excess + exponent * splat(pack, _LN_2)
+        series = multiply_add(series, excess, splat(pack, coefficient))
+    return multiply_add(series, excess, exponent * splat(pack, _LN_2))
+
+
+@leaf
+def tanh(pack: Pack) -> Pack:
+    one, odds_against = splat(pack, 1.0), exp(pack * splat(pack, -2.0))
+    return (one - odds_against) / (one + odds_against)
+
+
+@leaf
+def magnitude(pack: Pack) -> Pack:
+    return max(pack, splat(pack, 0.0) - pack)

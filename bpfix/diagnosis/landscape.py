@@ -1,6 +1,7 @@
-"""BP's fixed points: those that random starts reach, and one that may repel them all."""
+"""BP's fixed points: those that random starts reach, those near modes, and one that may repel all runs."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -14,6 +15,7 @@ from bpfix.inference.bp import belief_propagation
 from bpfix.inference.bp.distinct import group_runs
 from bpfix.inference.convex.kernel import Problem, linearise
 from bpfix.inference.interface import checked
+from bpfix.inference.modes import find_modes
 from bpfix.inference.options import Count, Fraction, PositiveCount
 from bpfix.inference.result import Result
 from bpfix.model import IsingModel
@@ -22,6 +24,7 @@ from bpfix.queries.pieces import Evidence, given
 if TYPE_CHECKING:
     import pandas as pd
 
+_MODES_PER_START = 0.05  # a run from a mode has no others in its lanes, and so costs as much as many starts
 _TOL, _NEWTON_TOL = 1e-8, 1e-10
 _NEWTON_STEPS, _NEWTON_EDGES = 60, 20_000  # each step solves a sparse system
 
@@ -99,19 +102,35 @@ def fixed_points(
 ) -> FixedPoints:
     """Where BP ends from random messages, with the paper's schedule. There may be more fixed points.
 
-    Newton's method from uniform messages can add one that no start reaches, with a share of 0.
+    Runs from the best modes of mean field, and Newton's method from uniform messages, can add some that no
+    random start reaches. Those have a share of 0.
     """
     model = given(model, evidence)
     runs = belief_propagation(model, n_starts, max_iter, _TOL, damping, "random_nodes", seed)
     settled = np.flatnonzero(runs.converged)
     found = [FixedPoint(model, runs.marginals[k], runs.messages[k], float(runs.log_z[k]), 0) for k in settled]
-    if (extra := _by_newton(model)) is not None:
-        found.append(FixedPoint(model, extra.marginals, extra.messages, extra.log_z, 0))
+    for extra in [*_from_modes(model, n_starts, seed, max_iter, damping), _by_newton(model)]:
+        if extra and extra.converged:
+            found.append(FixedPoint(model, extra.marginals, extra.messages, extra.log_z, 0))
     points = []
     for group in group_runs(np.array([point.marginals for point in found])):
         share = float(np.count_nonzero(group < len(settled)) / n_starts)
         points.append(replace(found[group[0]], share=share))
     return FixedPoints(tuple(sorted(points, key=lambda point: -point.log_z)), runs, model)
+
+
+def _from_modes(
+    model: IsingModel, n_starts: int, seed: int, max_iter: int, damping: float
+) -> Iterator[Result]:
+    """Each node starts by sending what its mean alone would: 2 J m."""
+    free = model.free_part()
+    if not free.model.n_edges:
+        return
+    means = model.observed.astype(float)
+    for mode in find_modes(free.model, n_starts, seed).means[: math.ceil(_MODES_PER_START * n_starts)]:
+        means[free.nodes] = mode
+        start = 2 * model.couplings[:, None] * means[model.edges]
+        yield belief_propagation(model, None, max_iter, _TOL, damping, "random_nodes", seed, init=start)
 
 
 def _by_newton(model: IsingModel) -> Result | None:
@@ -130,7 +149,6 @@ def _by_newton(model: IsingModel) -> Result | None:
         if np.abs(linearised.change).max() < _NEWTON_TOL:
             start = np.zeros((model.n_edges, 2))
             start[edges] = messages
-            result = belief_propagation(model, max_iter=1, tol=_TOL, schedule="parallel", init=start)
-            return result if result.converged else None
+            return belief_propagation(model, max_iter=1, tol=_TOL, schedule="parallel", init=start)
         messages += solver.step(linearised)
     return None

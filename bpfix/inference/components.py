@@ -75,6 +75,7 @@ def _join(model: IsingModel, solved: Sequence[_Solved]) -> Result:
         removed_edges=np.concatenate([part.edges[result.removed_edges] for part, result in solved]),
         bond=max(known("bond"), default=None),
         rungs=max(known("rungs"), default=None),
+        r_hat=max(known("r_hat"), default=None),
         effective_samples=min(known("effective_samples"), default=None),
     )
 

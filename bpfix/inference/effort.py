@@ -27,7 +27,7 @@ _listener: ContextVar[Callable[[float], object] | None] = ContextVar("listener",
 
 
 @contextmanager
-def reporting_to(listener: Callable[[float], object]) -> Iterator[None]:
+def reporting_to(listener: Callable[[float], object] | None) -> Iterator[None]:
     """Within this block, tell `listener` the share of the effort that is spent so far."""
     token = _listener.set(listener)
     try:

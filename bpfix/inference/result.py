@@ -77,6 +77,7 @@ class Result:
         bond: the largest bond that compressed elimination was allowed.
         rungs: the number of temperatures that the chains went through.
         effective_samples: how many independent samples the answer is worth; 0 if nothing was sampled.
+        r_hat: Gelman and Rubin's R-hat of tempered chains, which is 1 if they agree as far as they should.
     """
 
     marginals: Any = _ArrayField()
@@ -101,6 +102,7 @@ class Result:
     bond: int | None = None
     rungs: int | None = None
     effective_samples: float | None = None
+    r_hat: float | None = None
 
     def __init__(self, marginals: ArrayLike, log_z: Any = None, converged: Any = True, **others: Any) -> None:
         """The other fields go by name. Storing only those that are given keeps small calls quick."""
@@ -164,6 +166,7 @@ class Result:
             "bond": self.bond,
             "rungs": self.rungs,
             "effective_samples": self.effective_samples,
+            "r_hat": self.r_hat,
             "observed": (self.model.n_observed or None) if self.model else None,
         }
         return {name: np.max(value).item() for name, value in numbers.items() if value is not None}
@@ -173,7 +176,7 @@ class Result:
         """The diagnostics on one line."""
         words = []
         for name, value in self.diagnostics.items():
-            number = f"{value:.0f}" if value >= 10 else f"{value:.2g}"
+            number = f"{value:.0f}" if value >= 10 else f"{value:.{4 if name == 'r_hat' else 2}g}"
             words.append(f"{name.replace('_', ' ')} {number}")
         return ", ".join(words)
 

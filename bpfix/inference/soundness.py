@@ -11,7 +11,7 @@ from bpfix.errors import BpfixError
 from bpfix.inference.result import Result
 
 _FINITE = ("marginals", "log_z", "edge_marginals")
-_MAY_BE_INFINITE = ("error", "standard_errors", "log_z_error", "residual")
+_MAY_BE_INFINITE = ("error", "standard_errors", "log_z_error", "residual", "r_hat")
 _CHECKED = _FINITE + _MAY_BE_INFINITE
 
 

@@ -5,19 +5,21 @@ from typing import NamedTuple
 import numpy as np
 
 from bpfix.arrays import Floats, Ints
+from bpfix.inference.effort import Effort
 from bpfix.inference.exact import follow_plan
 from bpfix.inference.exact.planning import Plan
 from bpfix.inference.exact.variations import solve_variations
 from bpfix.inference.methods import infer
 from bpfix.inference.result import Result
-from bpfix.inference.sampling.settled import PairMoments, SettledChains
-from bpfix.inference.wide import WideSolver
+from bpfix.inference.sampling.attempts import best_attempt
+from bpfix.inference.sampling.pairs import PairMoments, pair_moments
+from bpfix.inference.sampling.sampler import continued, start_sampling
+from bpfix.inference.wide import approximate
 from bpfix.model import IsingModel
 from bpfix.model.pairs import correlations_of
 from bpfix.queries.pieces import Piece
 
 _FOR_MARGINALS = 0.5  # of the effort
-_FEW_ANCHORS = 4  # so many further solutions are always affordable
 _FLOATS_AT_ONCE = 10**7  # of conditional marginals
 
 
@@ -37,22 +39,23 @@ def solve_piece(piece: Piece, others: Ints, accuracy: float) -> Solved:
         zeros = np.zeros(model.n_nodes), np.zeros(len(products))
         return Solved(PairMoments(2 * result.marginals - 1, zeros[0], products, zeros[1], 0.0), result)
 
-    solver = WideSolver(model, piece.seed)
-    result = solver.solve(piece.effort.share(_FOR_MARGINALS), accuracy)
-    n_affordable = max(piece.effort.left / max(piece.effort.spent, 1), _FEW_ANCHORS)
-    refinement = solver.refinement
-    if (
-        refinement
-        and result is refinement.result
-        and result.converged
-        and len(set(others[:, 0])) <= n_affordable
-    ):
-        return _by_conditioning(piece, result, refinement.correlation_errors, others, accuracy)
-    if result.rungs is None:
-        result = solver.sampler.run(piece.effort.share(_FOR_MARGINALS), accuracy)
-    moments = SettledChains(solver.sampler, piece.effort).pair_moments(
-        np.concatenate([model.edges, others]), accuracy
+    result, refinement, sampling = approximate(
+        model, piece.effort.share(_FOR_MARGINALS), accuracy, piece.seed
     )
+    is_affordable = len(set(others[:, 0])) * piece.effort.spent <= piece.effort.left
+    if refinement and result.method == "compressed" and result.converged and is_affordable:
+        return _by_conditioning(piece, result, refinement.correlation_errors, others, accuracy)
+    if sampling is None or result.method == "compressed":
+        sampling = continued(
+            sampling or start_sampling(model, piece.seed), piece.effort.share(_FOR_MARGINALS), accuracy
+        )
+    run, result = best_attempt(sampling)
+    pairs, rng = np.concatenate([model.edges, others]), np.random.default_rng(piece.seed)
+    moments = pair_moments(sampling.problem, run, pairs, accuracy, rng, piece.effort)
+    if not result.converged:  # what the chains have missed, no longer run of theirs can show
+        mean_errors = np.maximum(moments.mean_errors, 2 * result.standard_errors)
+        product_errors = np.maximum(moments.product_errors, 2 * result.standard_errors[pairs].max(axis=1))
+        moments = moments._replace(mean_errors=mean_errors, product_errors=product_errors)
     return Solved(moments, result.updated(method="tempering"))
 
 
@@ -93,9 +96,18 @@ def _by_conditioning(
     """Where compression works: its own edge marginals, and the default answer given each anchor."""
     model, mean_errors = piece.model, 2 * result.standard_errors
     conditional, errors, converged = np.empty(len(pairs)), np.empty(len(pairs)), True
-    for anchor in np.unique(pairs[:, 0]).tolist():
+    anchors = np.unique(pairs[:, 0]).tolist()
+    effort = piece.effort.left / Effort.for_nodes(model.n_nodes, 1).total / max(len(anchors), 1)
+    for anchor in anchors:
         evidence = {model.labels[anchor]: _likelier_spins(result)[anchor]}
-        answer = infer(model, seed=piece.seed, evidence=evidence, accuracy=accuracy)
+        answer = infer(
+            model,
+            seed=piece.seed,
+            evidence=evidence,
+            accuracy=accuracy,
+            effort=effort,
+            max_width=piece.max_width,
+        )
         is_here = pairs[:, 0] == anchor
         conditional[is_here] = answer.marginals[pairs[is_here, 1]]
         errors[is_here] = 4 * answer.standard_errors[pairs[is_here, 1]] + mean_errors[pairs[is_here]].sum(

@@ -52,6 +52,7 @@ class Piece(NamedTuple):
     plan: Plan | None  # None if it is one component that is too wide
     effort: Effort
     seed: int
+    max_width: int | None
 
 
 def given(model: IsingModel, evidence: Evidence) -> IsingModel:
@@ -68,7 +69,9 @@ def pieces_of(model: IsingModel, seed: int, effort: float, max_width: int | None
     plan = plan_for(graph, max_width)
     for part, own_plan, share in split_by_fit(graph, plan, plan.fits(max_width, affordable_entries(whole))):
         nodes, edges = free.nodes[part.nodes], free.edges[coupled[part.edges]]
-        yield Piece(nodes, edges, part.model, own_plan, whole.share(share), int(seeds.integers(2**62)))
+        yield Piece(
+            nodes, edges, part.model, own_plan, whole.share(share), int(seeds.integers(2**62)), max_width
+        )
 
 
 def joined_names(methods: Iterable[str]) -> str:

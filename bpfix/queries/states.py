@@ -5,17 +5,19 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bpfix.arrays import Array
+from bpfix.arrays import Array, Mask
 from bpfix.compiled.arithmetic import MAXIMISING, Arithmetic, choose_arithmetic, run_in_range
 from bpfix.compiled.teams import ALONE
+from bpfix.errors import BpfixError
 from bpfix.inference.effort import EffortOption
 from bpfix.inference.exact.planning import Plan
 from bpfix.inference.exact.sampling import draw_samples
 from bpfix.inference.interface import checked
 from bpfix.inference.optimisation import search
 from bpfix.inference.options import Count, PositiveCount
-from bpfix.inference.sampling.sampler import Sampler
-from bpfix.inference.sampling.settled import SettledChains
+from bpfix.inference.sampling.attempts import best_attempt
+from bpfix.inference.sampling.draws import draw
+from bpfix.inference.sampling.sampler import continued, start_sampling
 from bpfix.memory import require_memory
 from bpfix.model import IsingModel
 from bpfix.queries.pieces import Answer, Evidence, Piece, given, joined_names, pieces_of
@@ -81,11 +83,19 @@ def sample(
         if piece.plan:
             spins[:, piece.nodes] = _from_tree(piece, piece.plan, choose_arithmetic(), n_samples)
             continue
-        sampler = Sampler(piece.model, piece.seed)
-        converged &= sampler.run(piece.effort.share(_SETTLING), _SETTLED_ERROR).converged
-        drawn = SettledChains(sampler, piece.effort).draw(n_samples)
-        spins[:, piece.nodes] = drawn.spins
+        sampling = continued(
+            start_sampling(piece.model, piece.seed), piece.effort.share(_SETTLING), _SETTLED_ERROR
+        )
+        run, settled = best_attempt(sampling)
+        drawn = draw(run, n_samples, np.random.default_rng(piece.seed), piece.effort)
+        spins[:, piece.nodes] = drawn.spins[:, sampling.problem.numbering.position]
+        converged &= settled.converged
         effective = min(effective, drawn.effective_samples)
+    if (is_forbidden := _breaks_a_constraint(model, spins)).any():
+        if is_forbidden.all():
+            raise BpfixError("no chain reached a state that the model's zeros allow; raise the effort")
+        spins = np.resize(spins[~is_forbidden], spins.shape)
+        converged, effective = False, effective * float(1 - is_forbidden.mean())
     spins = spins.astype(np.int32)  # in bytes, `spins.T @ spins` would overflow
     return Samples(model, joined_names(methods), "tempering" not in methods, converged, spins, effective)
 
@@ -119,6 +129,14 @@ def most_probable(
         gap += 0 if best.is_proven else best.upper_bound - piece.model.log_weight(best.spins)
     log_weight = float(model.log_weight(spins))
     return BestState(model, joined_names(methods), not gap, True, spins, log_weight, float(log_weight + gap))
+
+
+def _breaks_a_constraint(model: IsingModel, spins: Array) -> Mask:
+    """For each row of spins. Chains know a zero only as a penalty, and one that is stuck may be paying it."""
+    ends, is_forbidden = model.edges[model.constraints.edges], np.zeros(len(spins), bool)
+    for (i, j), (first, second) in zip(ends, model.constraints.spins, strict=True):
+        is_forbidden |= (spins[:, i] == first) & (spins[:, j] == second)
+    return is_forbidden
 
 
 def _from_tree(piece: Piece, plan: Plan, arithmetic: Arithmetic, n_states: int) -> Array:

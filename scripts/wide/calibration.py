@@ -25,6 +25,7 @@ def measure(index: int, large: bool, method: str, seed: int, effort: float) -> d
         "nodes": model.n_nodes,
         "strongest": np.abs(model.couplings).max(),
         "method": result.method,
+        "rungs": result.rungs,
         "converged": result.converged,
         "error": 2 * np.abs(result.marginals - truth.marginals).mean(),
         "estimate": result.error,
@@ -61,13 +62,15 @@ if __name__ == "__main__":
     )
     rows = pd.DataFrame(Parallel(-1)(jobs))
     rounding = 1e-9  # of the known answers
-    rows["is_under"] = rows["error"] > 3 * rows["estimate"] + rounding
-    rows["log_z_is_under"] = rows["log Z off"] > 3 * rows["log Z estimate"] + 1000 * rounding
+    rows["is_under"] = rows["converged"] & (rows["error"] > 3 * rows["estimate"] + rounding)
+    rows["log_z_is_under"] = rows["converged"] & (
+        rows["log Z off"] > 3 * rows["log Z estimate"] + 1000 * rounding
+    )
     groups = dict(list(rows.groupby("family", sort=False))) | {"all": rows}
     print(
         pd.DataFrame([summarise(part) for part in groups.values()], list(groups)).to_string(
             float_format="%.2g"
         )
     )
-    notable = rows["is_under"] | rows["log_z_is_under"] | (rows["error"] > 0.01)
+    notable = rows["is_under"] | rows["log_z_is_under"] | (rows["error"] > 0.01) | ~rows["converged"]
     print(rows[notable].iloc[:, :-2].to_string(float_format="%.2g", index=False))

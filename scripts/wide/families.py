@@ -14,6 +14,7 @@ from scipy.spatial import Delaunay
 import bpfix
 from bpfix import IsingModel, graphs
 from bpfix.arrays import Floats
+from bpfix.model.constraints import Constraints
 
 Generator = np.random.Generator
 NARROW = {"max_width": 4, "max_clamped": 0}
@@ -111,14 +112,78 @@ def mean_field(rng: Generator, n_nodes: int = 0) -> Case:
 def bipartite(rng: Generator, sides: tuple[int, int] | None = None, strongest: float = 2) -> Case:
     n_few, n_many = sides or (int(rng.integers(10, 16)), int(rng.integers(30, 200)))
     couplings = _couplings(rng, n_few * n_many, _log_uniform(rng, 0.1, strongest))
-    edges = np.argwhere(np.ones((n_few, n_many))) + np.array([0, n_few])
-    fields = _fields(rng, n_few + n_many)
-    truth = summing_out_one_side(couplings.reshape(n_few, n_many), fields[:n_few], fields[n_few:])
-    return Case(IsingModel(edges, couplings, fields), truth)
+    return _two_sides(couplings.reshape(n_few, n_many), _fields(rng, n_few + n_many))
+
+
+def _two_sides(couplings: Floats, fields: Floats) -> Case:
+    n_few = len(couplings)
+    edges = np.argwhere(np.ones_like(couplings)) + np.array([0, n_few])
+    truth = summing_out_one_side(couplings, fields[:n_few], fields[n_few:])
+    return Case(IsingModel(edges, couplings.ravel(), fields), truth)
+
+
+def _sparse_or_dense(rng: Generator) -> nx.Graph:
+    kinds = [
+        lambda: nx.random_regular_graph(3, 2 * int(rng.integers(20, 45)), _seed(rng)),
+        lambda: nx.grid_2d_graph(rng.integers(5, 8), rng.integers(8, 20), periodic=True),
+        lambda: nx.ring_of_cliques(int(rng.integers(4, 20)), int(rng.integers(6, 9))),
+        lambda: nx.gnp_random_graph(int(rng.integers(14, 22)), 0.6, _seed(rng)),
+    ]
+    return kinds[rng.integers(len(kinds))]()
+
+
+def hard_zeros(rng: Generator) -> Case:
+    """Some edges forbid one or two pairs of states, but never those of one hidden state."""
+    model = _on(_sparse_or_dense(rng), rng, 0.1, 2).model
+    spared = rng.choice([-1, 1], model.n_nodes)
+    edges = np.flatnonzero(rng.random(model.n_edges) < _log_uniform(rng, 0.05, 0.8)).repeat(2)
+    zeros = np.unique(np.column_stack([edges, rng.choice([-1, 1], (len(edges), 2))]), axis=0)
+    zeros = zeros[(zeros[:, 1:] != spared[model.edges[zeros[:, 0]]]).any(axis=1)]
+    return _solved(model.constrained(Constraints(zeros[:, 0], zeros[:, 1:], np.zeros(len(zeros)))))
+
+
+def opposed(rng: Generator) -> Case:
+    """Strong fields favour one state, and strong couplings another that is about as good."""
+    shape = graphs.from_networkx(_sparse_or_dense(rng))
+    by_fields, by_couplings = rng.choice([-1.0, 1.0], (2, shape.n_nodes))
+    sizes = _log_uniform(rng, 0.5, 6) * rng.uniform(0.5, 1, len(shape.edges))
+    bare = IsingModel(shape.edges, sizes * by_couplings[shape.edges].prod(axis=1), np.zeros(shape.n_nodes))
+    fields = rng.uniform(0.3, 0.9) * bare.sum_at_nodes(sizes) * by_fields
+    return _solved(IsingModel(shape.edges, bare.couplings, fields))
+
+
+def planted(rng: Generator) -> Case:
+    """A 0/1 Boltzmann machine. Each hidden unit calls up a pattern that is about as likely as none."""
+    n_hidden, n_visible = int(rng.integers(8, 15)), int(rng.integers(60, 250))
+    weights = _log_uniform(rng, 0.5, 3) * rng.normal(size=(n_hidden, n_visible))
+    visible = rng.normal(rng.uniform(-1, 0), 0.5, n_visible)
+    gains = np.logaddexp(0, visible + weights).sum(axis=1) - np.logaddexp(0, visible).sum()
+    hidden = rng.normal(rng.uniform(-4, 1), 2, n_hidden) - gains
+    hidden_fields, visible_fields = (
+        hidden / 2 + weights.sum(axis=1) / 4,
+        visible / 2 + weights.sum(axis=0) / 4,
+    )
+    return _two_sides(weights / 4, np.append(hidden_fields, visible_fields))
+
+
+def planted_blocks(rng: Generator) -> Case:
+    """Cliques in a sparse glass, each with a planted state that its fields oppose. Their modes multiply."""
+    glass = _on(nx.random_regular_graph(3, 2 * int(rng.integers(15, 35)), _seed(rng)), rng, 0.5, 2).model
+    edges, couplings, fields = [glass.edges], [glass.couplings], [glass.fields]
+    for _ in range(rng.integers(1, 7)):
+        size, first = int(rng.integers(8, 15)), sum(map(len, fields))
+        pairs, strength = graphs.complete(size).edges, _log_uniform(rng, 0.3, 2)
+        state = rng.choice([-1.0, 1.0], size)
+        lure = np.where(np.arange(size) < size // 2, state, -state)
+        edges += [first + pairs, [(rng.integers(glass.n_nodes), first)]]
+        couplings += [strength * state[pairs].prod(axis=1), rng.uniform(-0.5, 0.5, 1)]
+        fields.append(strength * size * rng.uniform(0.4, 0.6) * lure + rng.normal(0, 0.2, size))
+    return _solved(IsingModel(*map(np.concatenate, (edges, couplings, fields))))
 
 
 FAMILIES: list[Callable[[Generator], Case]] = [
     grid, torus, slab, regular, hubs, complete, communities, planar, mean_field, bipartite,
+    hard_zeros, opposed, planted, planted_blocks,
 ]  # fmt: skip
 
 

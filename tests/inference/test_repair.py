@@ -127,7 +127,8 @@ def test_a_missed_mode_is_not_converged():
         edges, np.full(len(edges), -3.0), np.random.default_rng(0).uniform(-0.2, 0.2, 21)
     )
     cases = [(antiferromagnet, {})] + [
-        (complete(10, coupling_max=10, seed=seed), {"max_width": 2, "max_clamped": 0}) for seed in range(25)
+        (complete(10, coupling_max=10, seed=seed), {"max_width": 2, "max_clamped": 0, "n_starts": n_starts})
+        for seed, n_starts in enumerate([None, 1] * 13)
     ]
     n_missed = 0
     for model, budget in cases:

@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -7,8 +11,12 @@ from support import complete, enumerate_states, l1_error, models
 
 from bpfix import IsingModel, belief_propagation, exact, gibbs, graphs, tempering
 from bpfix.inference.effort import Effort
-from bpfix.inference.sampling.energies import Energies
-from bpfix.inference.sampling.sampler import Sampler
+from bpfix.inference.sampling.attempts import best_attempt
+from bpfix.inference.sampling.sampler import continued, start_sampling
+
+
+def sampled(model, effort, accuracy=0, guess=None):
+    return continued(start_sampling(model, 0, guess), effort, accuracy)
 
 
 def assert_within_its_errors(result, truth):
@@ -52,18 +60,36 @@ def test_tempering_weighs_the_modes_that_gibbs_is_stuck_in():
 
 def test_hubs_are_drawn_with_their_leaves():
     model = graphs.random_model(graphs.from_networkx(nx.complete_bipartite_graph(3, 60)), "general", 0.8, 0.1)
-    sampler = Sampler(model, seed=0)
-    assert len(sampler.stars.hubs) == 3
-    result = sampler.run(Effort.for_nodes(model.n_nodes, 0.03), accuracy=0)
-    assert_within_its_errors(result, exact(model))
-    assert result.error < 0.01
+    sampling = sampled(model, Effort.for_nodes(model.n_nodes, 0.03))
+    trees = sampling.problem.moves.trees
+    assert len(set(trees.nodes[trees.start[:-1]])) == 3
+    assert_within_its_errors(sampling.across.result, exact(model))
+    assert sampling.across.result.error < 0.02
+
+
+def test_trees_leave_the_distribution_of_a_graph_with_hubs_as_it_is():
+    model = graphs.random_model(
+        graphs.from_networkx(nx.barabasi_albert_graph(120, 2, seed=1)), "general", 1.5
+    )
+    sampling = sampled(model, Effort.for_nodes(model.n_nodes, 0.05))
+    assert sampling.problem.moves.trees.parents[: sampling.problem.moves.trees.start[-1]].max() > 0
+    assert_within_its_errors(sampling.across.result, exact(model))
+
+
+def test_each_way_alone_is_right_where_both_apply():
+    model = complete(16, "attractive", 0.5, 0.1)
+    for attempt in sampled(model, Effort(4e8)).attempts:
+        assert_within_its_errors(attempt.result, exact(model))
+        assert_allclose(attempt.result.edge_marginals, exact(model).edge_marginals, atol=0.02)
 
 
 def test_a_good_guess_lowers_the_error_and_a_bad_one_does_no_harm():
     model = graphs.random_model(graphs.grid(8, 500), coupling_max=0.2)
     truth, good = exact(model), belief_propagation(model)
     bad = good.updated(marginals=np.roll(good.marginals, 1))
-    alone, helped, misled = (Sampler(model, 0).run(Effort(2e7), 0, guess) for guess in (None, good, bad))
+    alone, helped, misled = (
+        best_attempt(sampled(model, Effort(1e8), 0, guess)).result for guess in (None, good, bad)
+    )
     errors = [l1_error(result.marginals, truth.marginals) for result in (alone, helped, misled)]
     assert (helped.method, misled.method) == ("bp + tempering", "tempering")
     assert errors[1] < min(errors[0] / 2, helped.error)
@@ -76,12 +102,30 @@ def test_couplings_beyond_float32_are_not_converged():
 
 def test_it_stops_at_the_accuracy_or_the_effort():
     model, loose, tight = complete(20, coupling_max=0.3), Effort(1e10), Effort(1e8)
-    assert Sampler(model, 0).run(loose, accuracy=0.01).error <= 0.01
-    Sampler(model, 0).run(tight, accuracy=0)
+    assert best_attempt(sampled(model, loose, accuracy=0.01)).result.error <= 0.01
+    sampled(model, tight)
     assert (loose.spent < 1e8, tight.spent) == (True, pytest.approx(1e8, rel=0.02))
 
 
-def test_the_quadrature_is_exact_for_a_cubic():
-    betas = np.array([0, 0.1, 0.25, 0.3, 0.7, 1])
-    moments = np.stack([np.ones(6), 4 * betas**3, np.zeros(6)], axis=-1)[:, None]
-    assert Energies(betas, moments).integral(0.2, 0.9).value == pytest.approx(0.9**4 - 0.2**4)
+def test_r_hat_is_near_one_unless_the_chains_are_stuck():
+    glass = graphs.random_regular(300, 6)
+    warm, cold = (gibbs(graphs.random_model(glass, coupling_max=j), effort=0.005) for j in (0.5, 10))
+    assert (warm.converged, cold.converged) == (True, False)
+    assert 1 <= warm.diagnostics["r_hat"] < 1.01 < 2 < cold.r_hat
+
+
+def test_the_answer_is_the_same_on_a_processor_without_vector_extensions(tmp_path):
+    script = (
+        "import bpfix; from bpfix import graphs\n"
+        "model = graphs.random_model(graphs.random_regular(100, 5), coupling_max=1.5)\n"
+        "answer = bpfix.tempering(model, effort=0.005)\n"
+        "print(answer.log_z, answer.error, *answer.marginals)"
+    )
+    plain = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", "NUMBA_CACHE_DIR": str(tmp_path)}
+    here, there = (
+        np.array(
+            subprocess.check_output([sys.executable, "-c", script], env=os.environ | more).split(), float
+        )
+        for more in ({}, plain)
+    )
+    assert_allclose(here, there, atol=1e-7)

@@ -61,3 +61,21 @@ def test_wide_models_have_errors_that_hold(graph, n_pairs, method):
 def test_bad_pairs_are_named(pairs, cause):
     with pytest.raises(BpfixError, match=cause):
         correlations(complete(3), pairs)
+
+
+def test_pairs_that_are_no_edges_keep_to_the_effort_and_the_width(monkeypatch):
+    model, asked = graphs.random_model(graphs.grid(12, 12), coupling_max=0.8), []
+
+    def infer(model, **options):
+        asked.append(options)
+        return bpfix.infer(model, **options)
+
+    monkeypatch.setattr("bpfix.queries.moments.infer", infer)
+    assert correlations(model, [(0, 100), (5, 77)], max_width=3, effort=0.1).method == "compressed"
+    assert [options["max_width"] for options in asked] == [3, 3]
+    assert sum(options["effort"] for options in asked) <= 0.1
+
+
+def test_the_chains_measure_pairs_within_the_effort(share_spent):
+    correlations(complete(30), [(0, 1)], max_width=3, accuracy=0, effort=0.01)
+    assert 0.9 < share_spent() < 1.05

@@ -4,7 +4,7 @@ from hypothesis import given
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from scipy.special import softmax
-from support import DATA, all_states, complete, observed_models
+from support import DATA, all_states, complete, hard_core, observed_models
 
 import bpfix
 from bpfix import BpfixError, IsingModel, graphs, most_probable, sample
@@ -13,6 +13,7 @@ from bpfix.compiled.teams import ALONE
 from bpfix.compiled.threads import using_threads
 from bpfix.inference.exact.planning import plan_for
 from bpfix.inference.exact.sampling import draw_samples
+from bpfix.inference.sampling.draws import Drawn
 
 
 def goodness_of_fit(model, spins):
@@ -128,3 +129,29 @@ def test_frames_and_bad_arguments():
     for n_samples in (0, 2.5, 10**15):
         with pytest.raises(BpfixError, match="n_samples"):
             sample(model, n_samples)
+
+
+@pytest.mark.parametrize("effort", [0.002, 0.05])
+def test_no_sample_of_the_chains_is_a_forbidden_state(effort):
+    model = bpfix.read_model(DATA / "cases" / "many_zeros.uai", beta=5)
+    drawn = sample(model, 200, max_width=0, effort=effort)
+    assert (drawn.method, drawn.converged) == ("tempering", True)
+    assert (model.log_weight(drawn.spins) > bpfix.exact(model).log_z - 15).all()
+
+
+def test_chains_that_are_stuck_in_forbidden_states_give_none_of_them(monkeypatch, tmp_path):
+    model = hard_core([(0, 1), (1, 2), (0, 2)], 3, tmp_path)
+    states = np.array([[1, 1, 1], [-1, -1, -1]], np.int8)
+    monkeypatch.setattr("bpfix.queries.states.draw", lambda _, n, *__: Drawn(states[:n], n))
+    drawn = sample(model, 2, max_width=0, effort=0.001)
+    assert (drawn.converged, drawn.effective_samples, drawn.spins.max()) == (False, 1, -1)
+    with pytest.raises(BpfixError, match="zeros"):
+        sample(model, 1, max_width=0, effort=0.001)
+
+
+@pytest.mark.parametrize("n_samples", [1, 1000, 300_000])
+def test_sampling_keeps_to_its_effort(n_samples, share_spent):
+    model = bpfix.read_model(DATA / "cases" / "huge_couplings.csv")
+    drawn = sample(model, n_samples, max_width=1, effort=0.002)
+    assert drawn.spins.shape == (n_samples, model.n_nodes)
+    assert 0.4 < share_spent() < 1.05

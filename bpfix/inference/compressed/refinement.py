@@ -1,6 +1,6 @@
 """Contracting one connected model along two routes, with larger and larger bonds, and judging the error."""
 
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,9 @@ from bpfix.inference.compressed.kernel import Contraction, contract
 from bpfix.inference.compressed.routes import Route, find_routes
 from bpfix.inference.effort import Effort
 from bpfix.inference.exact.planning import memory_budget
+from bpfix.inference.modes import lower_bound
 from bpfix.inference.result import Result
+from bpfix.inference.verdict import held_to
 from bpfix.model import IsingModel, Potentials
 from bpfix.model.pairs import correlations_of, tables_from_moments
 
@@ -63,6 +65,11 @@ class Refinement:
             result.error <= accuracy and result.log_z_error <= _LOG_Z_PER_ACCURACY * accuracy * self._size
         )
 
+    @cached_property
+    def _floor(self) -> float:
+        """Both routes can lose the same heavy state, and then only a bound on log Z shows it."""
+        return lower_bound(self.model)
+
     @property
     def _size(self) -> float:
         """The error of log Z adds up over the nodes, like a random walk."""
@@ -103,7 +110,7 @@ class Refinement:
         if self.levels and work < _SATURATED * self.levels[-1].work and len(self.levels) > 1:
             self.bonds.clear()
         self.levels = [*self.levels[-1:], self._judge(bond, work, *found)]
-        latest = self.levels[-1].result
+        latest = held_to(self.levels[-1].result, self._floor)
         if self.result is None or not self.result.converged or latest.error < self.result.error:
             self.result, self.correlation_errors = latest, self.levels[-1].correlation_errors
         return True

@@ -6,7 +6,7 @@ import numpy as np
 
 from bpfix.arrays import Floats
 from bpfix.inference.effort import Effort
-from bpfix.inference.optimisation.annealing import Annealer
+from bpfix.inference.optimisation.annealing import cool, first_cooling
 from bpfix.inference.optimisation.bounds import pairwise_bound, spectral_bound
 from bpfix.inference.optimisation.fusion import fused
 from bpfix.model import IsingModel
@@ -27,17 +27,19 @@ def search(model: IsingModel, effort: Effort, seed: int) -> Best:
     """Slower and slower coolings, whose states are all fused into one."""
     slack = _ROUNDING * (np.abs(model.couplings).sum() + np.abs(model.fields).sum())
     bound, best = pairwise_bound(model, effort.share(_PAIRWISE), slack)
-    annealer = Annealer(model, seed)
+    cooling, rng = first_cooling(model), np.random.default_rng(seed)
     works = [(1 - _SPECTRAL - 1 / (_GROWTH - 1)) * effort.left]  # the earlier ones add up to the rest
-    while works[-1] / _GROWTH > annealer.least_work:
+    while works[-1] / _GROWTH > cooling.least_work:
         works.append(works[-1] / _GROWTH)
-    while works and model.log_weight(best) < bound - slack:
-        states = annealer.cool(effort, works.pop())
+    for n_earlier, work in enumerate(reversed(works)):
+        if model.log_weight(best) >= bound - slack:
+            break
+        states, cooling = cool(cooling, work, rng, effort)
         for state in states:
             best = fused(model, best, state)
         record = model.log_weight(best)
         n_agreeing = sum(model.log_weight(state) >= record - slack for state in states)
-        if n_agreeing >= _AGREEING * len(states) and annealer.n_coolings > 1:
+        if n_agreeing >= _AGREEING * len(states) and n_earlier:
             break
     log_weight = float(model.log_weight(best))
     if log_weight < bound - slack:

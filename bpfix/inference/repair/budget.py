@@ -25,7 +25,7 @@ SIZE_CLASSES = (
     _SizeClass(300_000, max_width=4, max_clamped=0, sampled=False),
     _SizeClass(np.inf, max_width=1, max_clamped=0, sampled=False),
 )
-_FEWEST_STARTS = 4  # per assignment of the clamped nodes: no spins, the best guess, its reverse, and random
+_FEWEST_STARTS = 4  # per assignment of the clamped nodes: no spins, the best mode, its reverse, and random
 _RUNS_OF_SMALL_MODELS = 16  # over all assignments; few assignments leave time for more starts
 _SAMPLES_PER_SIZE = 400  # small models have few states to find
 _MOST_SAMPLES = 160_000

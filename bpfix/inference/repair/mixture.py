@@ -7,14 +7,15 @@ import numpy as np
 from bpfix.arrays import Floats, Ints
 from bpfix.compiled.arithmetic import run_in_range
 from bpfix.compiled.teams import ALONE
+from bpfix.inference.modes import find_modes
 from bpfix.inference.repair.compensation import FixedPoints, Problem, compensate
 from bpfix.inference.repair.relaxation import Relaxation
 from bpfix.model import IsingModel
-from bpfix.model.topology import components, spanning_forest
 
 _WORK = 600_000_000  # table entries to visit
 _ENTRIES_PER_EDGE = 10  # a pair of messages takes about as long as this many
 _FEWEST_ITERATIONS, _MOST_ITERATIONS = 50, 400
+_SEARCHED = 7  # starts of the search for modes, for each start here
 _TOL = 1e-6
 _NEAR = 0.05  # the Bethe Z is stationary, so with a residual below this it is already good
 _SETTLED_SHARE = 0.99  # of the weight, for the mixture to count as converged
@@ -66,10 +67,14 @@ def mix_fixed_points(
 
 
 def _starts(model: IsingModel, n_assignments: int, n_starts: int, rng: np.random.Generator) -> Floats:
-    """(run, node) spins. Each assignment starts from none, the best guess, its reverse, and random ones."""
+    """(run, node) spins. Each assignment gets none, the best modes, the first's reverse, and random ones."""
     starts = rng.choice([-1.0, 1.0], (n_assignments, n_starts, model.n_nodes))
-    guesses = np.outer([0, 1, -1], satisfying_spins(model))[:n_starts]
-    starts[:, : len(guesses)] = guesses
+    starts[:, 0] = 0
+    if n_starts > 1:
+        modes = find_modes(model, _SEARCHED * n_starts, int(rng.integers(2**62)))
+        best = modes.means[: max(n_starts // 2 - 1, 1)]
+        guesses = np.vstack([np.sign(best), -np.sign(best[0])])[: n_starts - 1]
+        starts[:, 1 : 1 + len(guesses)] = guesses
     return starts.reshape(-1, model.n_nodes)
 
 
@@ -91,14 +96,3 @@ def _overlaps(marginals: Floats) -> Floats:
     up, down = np.sqrt(marginals), np.sqrt(1 - marginals)
     rows = [(up * up[:, [run]] + down * down[:, [run]]).prod(axis=2) for run in range(marginals.shape[1])]
     return np.stack(rows, axis=1)
-
-
-def satisfying_spins(model: IsingModel) -> Floats:
-    """Spins that satisfy the strongest spanning forest: all alike in an attractive model."""
-    by_strength = np.argsort(-np.abs(model.couplings))
-    forest = model.keep_edges(spanning_forest(model.edges, model.n_nodes, by_strength))
-    # Node 2i stands for x_i = +1 and 2i + 1 for x_i = -1; join the states that an edge makes go together.
-    together = 2 * forest.edges + np.outer(forest.couplings < 0, [0, 1])
-    reversed_together = together ^ 1
-    state = components(np.concatenate([together, reversed_together]), 2 * model.n_nodes)
-    return np.where(state[::2] < state[1::2], 1.0, -1.0)

@@ -101,7 +101,8 @@ def _estimate(pool: Pool, weights: Floats, mixture: Mixture, control: Proposals)
 
 def _shrink(first: Floats, sampled: Floats, variance: float) -> Floats:
     """Move from the first answer to the sampled one only as far as their gap is more than noise."""
-    gap = np.square(sampled - first).mean()
-    if gap <= _SIGNIFICANCE * variance:
+    gap = np.hypot.reduce(np.ravel(sampled - first), initial=0) / np.sqrt(first.size)  # squares may overflow
+    noise = np.sqrt(_SIGNIFICANCE * variance)
+    if gap <= noise:
         return first
-    return sampled + (first - sampled) * (_SIGNIFICANCE * variance / gap)
+    return sampled + (first - sampled) * (noise / gap) ** 2

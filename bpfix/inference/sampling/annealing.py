@@ -1,104 +1,130 @@
-"""Cooling the chains from β = 0 to 1, which starts them and surveys the energy on the way."""
+"""Taking chains along a path of distributions, with a small step in β before each sweep.
 
-import math
+Each chain sums Δβ · U on its way. From β = 0 to 1, the exponential of that sum is an unbiased estimate of
+Z over the reference's Z (annealed importance sampling; Neal 2001).
+"""
+
 from typing import NamedTuple
 
 import numpy as np
 
-from bpfix.arrays import Floats
-from bpfix.compiled.signed import lane_zeros
-from bpfix.inference.sampling.crew import HEAT_BATH, Crew, one_rung
-from bpfix.inference.sampling.energies import Energies, Integral
-from bpfix.inference.sampling.kernel import Chains
-from bpfix.inference.sampling.moves import Network
+from bpfix.arrays import Array, Floats
+from bpfix.compiled.arithmetic import SIXTEEN_SINGLES, Arithmetic
+from bpfix.compiled.interrupts import stopping
+from bpfix.compiled.jit import kernel
+from bpfix.compiled.packs import one_of, splat
+from bpfix.compiled.signed import N_LANES, as_lanes, lane_zeros, rows_as_packs
+from bpfix.inference.effort import WORK
+from bpfix.inference.network import Network
+from bpfix.inference.sampling.moves import Moves, sweep, sweep_work, workspace_for
+from bpfix.inference.sampling.moves.path import Path
 
-_FEWEST_STEPS, _MOST_STEPS = 4, 256
-_FEWEST_SWEEPS, _USUAL_SWEEPS = 3, 9  # per step: at the least, and before there are more steps
-_WORK_PER_SQUARED_STEP = 2e3  # each step also takes some time in Python, which must stay a small part
-_WIDEST_STEP = 0.15  # in log β: even where U is frozen, points must be close enough to integrate over
-_SETTLING_SHARE = 1 / 3  # of a step's sweeps, which are not counted
-_HIDDEN = 2  # where U rises this much faster than its spread explains, it is not just noise
-_LAG_SHARE = 1 / 3  # of the gap between the two ways, which counts as the error of their mean
+_MOST_SEGMENTS, _FEWEST_SWEEPS = 256, 2  # of a schedule, and in each of its segments
+_WIDEST_STEP = 0.15  # in log β, so that no range of temperatures is skipped where U seems frozen
 
 
-class Survey(NamedTuple):
-    """On the way up U lags below its mean, and on the way down above it, so the two bracket log Z."""
+class Schedule(NamedTuple):
+    """From each of the `betas` to the next, β moves in `n_sweeps` equal steps."""
 
-    cooling: Energies
-    heating: Energies
-    scale: float  # see `coupling_scale`
+    betas: Floats
+    n_sweeps: int
+
+    def reversed(self) -> "Schedule":
+        return Schedule(self.betas[::-1].copy(), self.n_sweeps)
+
+
+class Profile(NamedTuple):
+    """The energy on the way, in each segment between two `betas`."""
+
+    betas: Floats
+    means: Floats  # (segment, chain)
+    variances: Floats  # (segment, chain)
 
     @property
-    def both(self) -> Energies:
-        return Energies(self.cooling.betas, self.cooling.moments + self.heating.moments)
-
-    @property
-    def distances(self) -> Floats:
-        """The thermodynamic length ∫ sd(U) dβ from β = 0 to each point.
-
-        sd(U)² is also dU/dβ, which shows a transition that falls between two points.
-        """
-        betas, spreads = self.cooling.betas, (self.cooling.spreads + self.heating.spreads) / 2
-        by_spread = np.diff(betas) * (spreads[1:] + spreads[:-1]) / 2
-        by_rise = np.sqrt(np.diff(betas) * np.maximum(np.diff(self.both.means), 0))
-        by_ratio = np.diff(np.arcsinh(self.scale * betas)) / _WIDEST_STEP
-        is_transition = by_rise > _HIDDEN * by_spread
-        return np.append(0, np.maximum(np.where(is_transition, by_rise, by_spread), by_ratio).cumsum())
-
-    def integral(self, stop: float) -> Integral:
-        gap = self.heating.integral(0, stop).value - self.cooling.integral(0, stop).value
-        value, error = self.both.integral(0, stop)
-        return Integral(value, math.hypot(error, _LAG_SHARE * gap, self._frozen_part(stop)))
-
-    def _frozen_part(self, stop: float) -> float:
-        """A chain that freezes into a poor mode is too low both ways, and the gap does not show that.
-
-        The best of the chains are then nearer the truth than their mean, by about the covariance of the two
-        ways where that is small, and by a few of its square roots where it is large.
-        """
-        up, down = self.cooling.deviations(0, stop), self.heating.deviations(0, stop)
-        noise = up.std() * down.std() / math.sqrt(len(up))
-        covariance = max(float(np.mean(up * down) - 2 * noise), 0)
-        return min(covariance, 2 * math.sqrt(covariance))
+    def log_weights(self) -> Floats:
+        """(chain,) Σ Δβ · U."""
+        return (np.diff(self.betas)[:, None] * self.means).sum(axis=0)
 
 
-def coupling_scale(network: Network) -> float:
-    """Twice the typical pull on a node. Below a β of its inverse, the couplings hardly matter."""
-    return 2 * float(np.sqrt(np.square(network.couplings, dtype=float).sum() / len(network.fields))) or 1.0
+class Annealed(NamedTuple):
+    spins: Array  # (N, lane) where the chains end
+    profile: Profile
 
 
-def anneal(crew: Crew, work: float, earlier: Survey | None) -> Survey:
-    """Cool the chains, and heat copies of them again, in steps of equal distance by an `earlier` survey."""
-    n_sweeps = crew.sweeps_for(work) // 2
-    affordable = min(n_sweeps / _USUAL_SWEEPS, math.sqrt(work / _WORK_PER_SQUARED_STEP))
-    n_steps = int(np.clip(affordable, _FEWEST_STEPS, _MOST_STEPS))
-    sweeps_per_step = max(n_sweeps // (n_steps + 1), _FEWEST_SWEEPS)
-    n_settling = int(np.ceil(_SETTLING_SHARE * sweeps_per_step))
-    # At high temperatures, a bolder rule would flip nearly every spin, and so leave U as it was.
-    settling = crew.stint(n_settling)._replace(caution=HEAT_BATH)
-    counting = settling._replace(n_sweeps=sweeps_per_step - n_settling)
-    scale = coupling_scale(crew.network)
-    fractions = np.linspace(0, 1, n_steps + 1)
-    if earlier is None:  # even in β at first, and then in log β
-        betas = np.sinh(fractions * np.arcsinh(scale)) / scale
+def joined(profiles: list[Profile]) -> Profile:
+    """All chains of several packs that kept to one schedule."""
+    means, variances = (
+        np.hstack(parts) for parts in zip(*(profile[1:] for profile in profiles), strict=True)
+    )
+    return Profile(profiles[0].betas, means, variances)
+
+
+def distances_along(network: Network, profile: Profile) -> Floats:
+    """The thermodynamic length ∫ sd(U) dβ from β = 0 to each of the profile's `betas`."""
+    spreads = np.sqrt(profile.variances.mean(axis=1) + profile.means.var(axis=1))
+    by_ratio = np.diff(np.arcsinh(_strength(network) * profile.betas)) / _WIDEST_STEP
+    return np.append(0, np.maximum(spreads * np.diff(profile.betas), by_ratio).cumsum())
+
+
+def schedule_for(network: Network, n_sweeps: int, earlier: Profile | None) -> Schedule:
+    """From 0 to 1, in steps of equal length by an `earlier` profile; without one, even in log β."""
+    n_segments = int(np.clip(n_sweeps // _FEWEST_SWEEPS, 1, _MOST_SEGMENTS))
+    progress = np.linspace(0, 1, n_segments + 1)
+    if earlier is None:
+        betas = np.sinh(progress * np.arcsinh(_strength(network))) / _strength(network)
     else:
-        betas = np.interp(fractions * earlier.distances[-1], earlier.distances, earlier.cooling.betas)
+        distances = distances_along(network, earlier)
+        betas = np.interp(progress * distances[-1], distances, earlier.betas)
     betas[-1] = 1
+    return Schedule(betas, max(n_sweeps // n_segments, 1))
 
-    def walk(pack: int, chains: Chains, course: Floats, meter: Floats) -> Floats:
-        moments = []
-        for beta in course:
-            crew.advance(pack, chains, one_rung(beta), settling, meter)
-            sums = crew.advance(pack, chains, one_rung(beta), counting, meter)
-            moments.append(sums.moments[0])
-        return np.array(moments)
 
-    def there_and_back(pack: int, chains: Chains, meter: Floats) -> tuple[Floats, Floats]:
-        chains.rung[:] = 0
-        cooling = walk(pack, chains, betas, meter)
-        copy = chains._replace(spins=lane_zeros(len(chains.spins)), energy=chains.energy.copy())
-        copy.spins[:] = chains.spins
-        return cooling, walk(pack, copy, betas[::-1], meter)[::-1]
+def _strength(network: Network) -> float:
+    """Twice the typical field on a node. Below a β of its inverse, the potentials hardly matter."""
+    squares = np.square(network.couplings, dtype=float).sum() + np.square(network.fields, dtype=float).sum()
+    return max(2 * float(np.sqrt(squares / len(network.fields))), 1.0)
 
-    cooling, heating = zip(*crew.for_each_pack(there_and_back), strict=True)
-    return Survey(Energies(betas, np.hstack(cooling)), Energies(betas, np.hstack(heating)), scale)
+
+def drawn_from(means: Array, rng: np.random.Generator) -> Array:
+    """(N, lane) independent spins with (N,) or (N, lane) means."""
+    is_up = 2 * rng.random((len(means), N_LANES), np.float32) - 1 < means.reshape(len(means), -1)
+    return as_lanes(np.where(is_up, np.int8(1), np.int8(-1)))
+
+
+def anneal(path: Path, moves: Moves, schedule: Schedule, spins: Array, seed: int, meter: Floats) -> Annealed:
+    """One pack of sixteen chains, in the calling thread."""
+    spins, flips = as_lanes(spins), lane_zeros(len(moves.clusters.period))
+    means, variances = np.zeros((2, len(schedule.betas) - 1, N_LANES))
+    profile = Profile(schedule.betas, means, variances)
+    work = sweep_work(path.network, moves)
+    _anneal(SIXTEEN_SINGLES, path, moves, schedule.n_sweeps, spins, flips, profile, seed, work, meter)
+    return Annealed(spins, profile)
+
+
+@kernel
+def _anneal(
+    arithmetic: Arithmetic,
+    path: Path,
+    moves: Moves,
+    n_sweeps: int,
+    spins: Array,
+    flips: Array,
+    profile: Profile,
+    seed: int,
+    work: float,
+    meter: Floats,
+) -> None:
+    one = one_of(arithmetic)
+    space = workspace_for(one, path, moves, rows_as_packs(spins, one), rows_as_packs(flips, one))
+    for segment in range(len(profile.means)):
+        start, stop = profile.betas[segment], profile.betas[segment + 1]
+        for step in range(1, n_sweeps + 1):
+            for lane in range(N_LANES):  # Welford's running mean and variance
+                surprise = space.energy[lane] - profile.means[segment, lane]
+                profile.means[segment, lane] += surprise / step
+                profile.variances[segment, lane] += surprise * surprise * (step - 1) / step / n_sweeps
+            beta = splat(one, start + (stop - start) * step / n_sweeps)
+            sweep(one, path, moves, space, beta, seed, segment * n_sweeps + step)
+            meter[WORK] += work
+            if stopping():
+                return

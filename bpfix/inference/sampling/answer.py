@@ -1,20 +1,28 @@
 """From what the chains measured to a result, with errors that allow for what they may have missed."""
 
+import math
 from functools import partial
 
 import numpy as np
 
 from bpfix.arrays import Floats
+from bpfix.compiled.signed import N_LANES
 from bpfix.inference.result import Result
-from bpfix.inference.sampling.network import Numbering
-from bpfix.inference.sampling.stage import Measured
+from bpfix.inference.sampling.estimates import (
+    Means,
+    edge_products,
+    effective_chains,
+    mean_spins,
+    pooled_over,
+    stuck_share,
+    stuck_shares,
+)
+from bpfix.inference.sampling.runs import Problem, Run
 from bpfix.model import IsingModel
 from bpfix.model.pairs import correlations_of, tables_from_moments
 
-_STUCK = 0.3  # chains that are this correlated with their own past have not converged
-# The bias of chains that remember their start, in deviations of one chain: if they barely do, and if stuck.
-_FAINT_BIAS, _STUCK_BIAS = 0.5, 1.3
-_UNSEEN = 1.0  # a mode that none of n arrivals found may still have a probability of this much over n
+_LARGEST_R_HAT = 1.2
+_LARGEST_WEIGHT_ERROR, _MOST_UNSEEN = 0.25, 0.03  # where the modes are weighed: in log Z, and in probability
 _SAFETY = 1.1  # where one slow mode makes all of the error, it passes three times the estimate more rarely
 _ROUNDING = 1e-7  # of float32
 _RESOLVED = 1e-3  # a field that rounding moves by more than this is not to be trusted
@@ -22,56 +30,66 @@ _MOSTLY = 0.9  # if the chains have a larger share in the answer, the guess is n
 _OUTLIER = 4  # standard deviations, beyond which a guess is wrong at that node
 
 
-def answer_from(model: IsingModel, numbering: Numbering, measured: Measured, guess: Result | None) -> Result:
+def answer_from(problem: Problem, run: Run, guess: Result | None) -> Result:
     """`guess` is an answer without noise, such as BP's. It is used as far as the chains bear it out."""
-    means, errors = measured.means.spins[numbering.position], measured.means.errors[numbering.position]
-    correlations = measured.correlations
-    log_z = numbering.log_z_at_zero + measured.log_ratio.value
-    effective_samples = (1 - np.minimum(means**2, 1)).sum() / max(np.square(errors).sum(), _ROUNDING**2)
+    model, (position, _, slots) = problem.model, problem.numbering
+    estimate = mean_spins(run.ensemble, run.sums)
+    means, noise = np.clip(estimate.values[position], -1, 1), estimate.errors[position]
+    products = edge_products(run.sums, slots)
+    raw = pooled_over(run.ensemble, run.sums, (pack.spins for pack in run.sums))
+    energy = pooled_over(run.ensemble, run.sums, (pack.energies for pack in run.sums))
+    rounding = _ROUNDING * (model.sum_at_nodes(np.abs(model.couplings)) + np.abs(model.fields))
+    r_hat = 1 / math.sqrt(1 - stuck_share(raw, energy, effective_chains(run.sums)))
+    converged = bool(_has_settled(run, r_hat) and rounding.max() < _RESOLVED)
 
-    inflation = inflation_of(measured)
-    log_z_error = measured.log_ratio.error * (inflation if measured.memory > _STUCK else 1)
-    rounding = _ROUNDING * model.sum_at_nodes(np.abs(model.couplings))
-    converged = bool(measured.memory < _STUCK and measured.n_pair_samples > 0 and rounding.max() < _RESOLVED)
-
-    weights = np.ones(model.n_nodes)
+    shares = np.ones(model.n_nodes)  # of the chains in each mean
+    pairs = partial(tables_from_moments, means[model.edges], products)
     if guess is not None and converged:
         guessed = 2 * guess.marginals - 1
-        variance = _variance_of_guess(guessed - means, errors, measured.means.n_independent)
-        weights = _weights(guessed - means, errors, variance)
-        means = guessed + weights * (means - guessed)
-        pair_weight = variance / (variance + 1 / measured.n_pair_samples)
-        pairs = partial(_blended_tables, model, means, correlations, guess, pair_weight)
-    else:
-        pairs = partial(_blended_tables, model, means, correlations, None, 1.0)
+        variance = _variance_of_guess(guessed - means, noise, estimate.n_independent)
+        total = variance + noise**2
+        shares = np.where((guessed - means) ** 2 > _OUTLIER**2 * total, 1, variance / total)
+        means = guessed + shares * (means - guessed)
+        pair_share = variance / (variance + np.square(raw.errors).mean())
+        pairs = partial(_blended_tables, model, means, products, guess, pair_share)
 
-    unseen = unseen_mass(measured)
     unresolved = np.where(rounding < _RESOLVED, 0, np.minimum(rounding, 1))
-    errors = np.minimum(np.sqrt(weights * (inflation * errors) ** 2 + unseen**2 + unresolved**2), 1)
+    errors = np.sqrt(shares * noise**2 + bias_of(run, raw)[position] ** 2 + unresolved**2).clip(_ROUNDING, 1)
     return Result(
-        np.clip((1 + means) / 2, 0, 1),
-        float(log_z),
+        (1 + means) / 2,
+        run.log_z.value + model.constant,
         converged,
         edge_marginals=pairs,
         error=_SAFETY * float(errors.mean()),
         standard_errors=errors / 2,
-        log_z_error=float(np.hypot(log_z_error, rounding.sum())),
-        method=f"{guess.method} + tempering" if guess and weights.mean() < _MOSTLY else "tempering",
-        rungs=measured.n_rungs,
-        effective_samples=float(effective_samples / inflation**2),
+        log_z_error=math.hypot(
+            run.log_z.error, 2 * run.unseen, rounding.sum() / 4 + _ROUNDING * model.n_nodes
+        ),
+        method=f"{guess.method} + tempering" if guess and shares.mean() < _MOSTLY else "tempering",
+        rungs=len(np.unique(run.ensemble.ladder.betas)),
+        effective_samples=float((1 - means**2).sum() / np.square(errors).sum()),
+        r_hat=None if run.weighing else r_hat,
     )
 
 
-def inflation_of(measured: Measured) -> float:
-    """The factor on the chains' standard errors, for what they remember of their starts."""
-    memory_noise = 1 / np.sqrt(measured.n_chains * measured.means.n_independent)
-    stuck_share = max(measured.memory - 2 * memory_noise, 0)
-    bias = _FAINT_BIAS + stuck_share * (_STUCK_BIAS - _FAINT_BIAS)
-    return float(np.sqrt(1 + bias**2 * stuck_share * measured.n_chains))
+def bias_of(run: Run, raw: Means) -> Floats:
+    """For the `raw` means of ±1 variables: the part of their errors that the chains share, and cannot show.
+
+    Chains that remember their start are all off alike, by up to one standard deviation if they are stuck.
+    Weighted chains show no disagreement at all once a single one has all the weight.
+    """
+    if run.weighing:
+        bias = np.full(len(raw.values), 1 / run.effective_weights**2)
+    else:
+        bias = stuck_shares(raw, effective_chains(run.sums)) ** 2 * np.sqrt(np.maximum(1 - raw.values**2, 0))
+    return np.hypot(bias, run.unseen)
 
 
-def unseen_mass(measured: Measured) -> float:
-    return _UNSEEN / (measured.n_arrivals + measured.n_chains)
+def _has_settled(run: Run, r_hat: float) -> bool:
+    """Weighted chains need not mix, but their weights must be precise, and their modes complete."""
+    if run.weighing:
+        return run.log_z.error <= _LARGEST_WEIGHT_ERROR and run.unseen <= _MOST_UNSEEN
+    return r_hat <= _LARGEST_R_HAT and effective_chains(run.sums) >= N_LANES * len(run.sums) / 2
 
 
 def _variance_of_guess(differences: Floats, errors: Floats, n_independent: float) -> float:
@@ -81,14 +99,6 @@ def _variance_of_guess(differences: Floats, errors: Floats, n_independent: float
     return float(max(excess, 0) + 3 * noise * np.sqrt(2 / n_independent)) + _ROUNDING**2
 
 
-def _weights(differences: Floats, errors: Floats, variance: float) -> Floats:
-    """The chains' share in each mean, by the inverse variances."""
-    total = variance + errors**2
-    return np.where(differences**2 > _OUTLIER**2 * total, 1, variance / total)
-
-
-def _blended_tables(
-    model: IsingModel, means: Floats, sampled: Floats, guess: Result | None, weight: float
-) -> Floats:
-    guessed = sampled if guess is None else correlations_of(guess.edge_marginals)
-    return tables_from_moments(np.clip(means, -1, 1)[model.edges], guessed + weight * (sampled - guessed))
+def _blended_tables(model: IsingModel, means: Floats, sampled: Floats, guess: Result, share: float) -> Floats:
+    guessed = correlations_of(guess.edge_marginals)
+    return tables_from_moments(means[model.edges], guessed + share * (sampled - guessed))

@@ -1,77 +1,74 @@
-"""Choosing the rungs, and learning their weights while the chains run.
+"""Choosing the temperatures of simulated tempering, and reading log Z off the chains' steps between them.
 
-Distance along the ladder is thermodynamic length, ∫ sd(U) dβ. Equal distances have equal rejection rates
-(Syed, Bouchard-Côté, Deligiannidis and Doucet 2022).
+Rungs at equal distances in thermodynamic length have equal rejection rates (Syed, Bouchard-Côté,
+Deligiannidis and Doucet 2022). `steps` is (link between two rungs, up or down, TRIED or ACCEPTED, chain).
 """
 
-from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from bpfix.arrays import Floats
-from bpfix.inference.sampling.annealing import Survey
-from bpfix.inference.sampling.energies import POINTS, Energies, Integral
-from bpfix.inference.sampling.kernel import Ladder, Sums
 
-_SPACING = 1.0  # between rungs, at which about 60% of the steps are taken
-_FEWEST_RUNGS = 24  # on the whole way to β = 0, so that log Z resolves the transition of a small model
-_SWEEPS_PER_SQUARED_LENGTH = 100  # a chain diffuses, and needs about this many for some dozen round trips
-_WORTHWHILE = 0.1  # of the way to β = 0; a ladder that cannot go as far melts nothing
-_SHORT = 0.4  # of the ladder: what a chain may keep to, if that is hot enough
-_HOLD = 0.5  # copies of the target rung, for each other rung
-_VISITED = 0.75  # the share of the chains that must have been on a rung for its mean to count
-_SURVEYED_VISITS = 50  # what is known of a rung's mean energy counts as much as this many visits
+TRIED, ACCEPTED = 0, 1  # the number of tries, and the sum of their chances
+_SPACING = 1.2  # between rungs, at which about half of the steps are taken
+_SWEEPS_PER_SQUARED_LENGTH = 150  # a chain diffuses, and needs about this many for some dozen round trips
+_WORTHWHILE = 0.15  # of the way to β = 0; a ladder that cannot go as far melts nothing
+_HOLD = 0.3  # copies of the target rung, for each other rung
+_HOT_DISCOUNT = 3.0  # in the logarithm of the visits to β = 0: hot chains forget quickly, and need less time
+_PRIOR_TRIES = 20  # what is known of a link counts as much as this many tries, of which half succeed
 
 
-class TunedLadder:
-    def __init__(self, survey: Survey, n_sweeps: int) -> None:
-        """The longest ladder that chains cross often in `n_sweeps`; at most, it reaches β = 0."""
-        self.survey = survey
-        surveyed = survey.both
-        distances = survey.distances
-        length = min(distances[-1], np.sqrt(n_sweeps / _SWEEPS_PER_SQUARED_LENGTH))
-        spacing = min(_SPACING, distances[-1] / _FEWEST_RUNGS)
-        n_hotter = int(length / spacing) if length >= _WORTHWHILE * distances[-1] else 0
-        rungs = np.linspace(distances[-1], distances[-1] - length, n_hotter + 1)[::-1]
-        self.betas = np.interp(rungs, distances, surveyed.betas)
-        self.short_start = round((1 - _SHORT) * n_hotter)
-        self.n_targets = max(round(_HOLD * n_hotter), 1)
-        self.prior_means = np.interp(self.betas, surveyed.betas, surveyed.means)
-        self.moments = np.zeros((len(self.betas), surveyed.moments.shape[1], 3))
+class Ladder(NamedTuple):
+    """Rungs from hot to cold. The last several have β = 1, so that a chain stays there for a while."""
 
-    def _means(self) -> Floats:
-        visits, totals = self.moments[:, :, 0].sum(axis=1), self.moments[:, :, 1].sum(axis=1)
-        return (totals + _SURVEYED_VISITS * self.prior_means) / (visits + _SURVEYED_VISITS)
+    betas: Floats
+    log_z: Floats  # an estimate of each rung's, less the first's
+    log_visits: Floats  # how often each is to be visited; that comes true as far as `log_z` is right
 
-    def current(self, short: bool) -> Ladder:
-        means = self._means()
-        log_z = np.append(0, np.cumsum(np.diff(self.betas) * (means[1:] + means[:-1]) / 2))
-        return Ladder(
-            self._with_targets(self.betas), self._with_targets(log_z), self.short_start if short else 0
-        )
 
-    def _with_targets(self, values: Floats) -> Floats:
-        return np.append(values[:-1], np.full(self.n_targets, values[-1]))
+class Estimate(NamedTuple):
+    value: float
+    error: float
 
-    def learn(self, sums: Sequence[Sums]) -> None:
-        moments = np.hstack([pack.moments for pack in sums])
-        n_hotter = len(self.betas) - 1
-        self.moments[:-1] += moments[:n_hotter]
-        self.moments[-1] += moments[n_hotter:].sum(axis=0)
 
-    def forget(self) -> None:
-        """Keep what the chains have shown as a prior, and start the statistics afresh."""
-        self.prior_means = self._means()
-        self.moments[:] = 0
+ONE_RUNG = Ladder(np.ones(1), np.zeros(1), np.zeros(1))
 
-    def integral(self) -> Integral:
-        """log Z(1) - log Z(0): by the survey up to the rung from which the ladder is more precise."""
-        options = [self.survey.integral(1)]
-        for first in {0, self.short_start}:
-            betas, moments = self.betas[first:], self.moments[first:]
-            share_of_chains = (moments[:, :, 0] > 0).mean(axis=1)
-            if len(betas) >= POINTS and share_of_chains.min() >= _VISITED:
-                hot = self.survey.integral(betas[0])
-                cold = Energies(betas, moments).integral(betas[0], 1)
-                options.append(Integral(hot.value + cold.value, float(np.hypot(hot.error, cold.error))))
-        return min(options, key=lambda option: option.error)
+
+def ladder_for(betas: Floats, distances: Floats, energies: Floats, n_sweeps: float) -> Ladder:
+    """The longest ladder that chains cross often in `n_sweeps`. It starts at one of the `betas`.
+
+    `distances` is the thermodynamic length up to each of these, and `energies` the mean U between them.
+    """
+    reach = np.sqrt(n_sweeps / _SWEEPS_PER_SQUARED_LENGTH)
+    hottest = np.searchsorted(distances, distances[-1] - reach)
+    length = distances[-1] - distances[hottest]
+    if length < _WORTHWHILE * distances[-1]:
+        return ONE_RUNG
+    n_links = int(np.ceil(length / _SPACING))
+    places = np.linspace(distances[hottest], distances[-1], n_links + 1)[:-1]
+    n_targets = int(np.ceil(_HOLD * n_links))
+    rungs = np.append(np.interp(places, distances, betas), np.ones(n_targets))
+    means = np.interp((rungs[1:] + rungs[:-1]) / 2, (betas[1:] + betas[:-1]) / 2, energies)
+    log_visits = np.append(-_HOT_DISCOUNT * (1 - places / distances[-1]) ** 2, np.zeros(n_targets))
+    return Ladder(rungs, np.append(0, np.cumsum(np.diff(rungs) * means)), log_visits)
+
+
+def tuned(ladder: Ladder, steps: Floats) -> Ladder:
+    """By detailed balance, the rates up and down a link have the ratio of the visits to its two rungs."""
+    tried, accepted = np.moveaxis(steps.sum(axis=-1), -1, 0)
+    up, down = ((accepted + _PRIOR_TRIES / 2) / (tried + _PRIOR_TRIES)).T
+    corrections = (np.log(up / down) - np.diff(ladder.log_visits)) * (np.diff(ladder.betas) > 0)
+    return ladder._replace(log_z=ladder.log_z + np.append(0, corrections.cumsum()))
+
+
+def log_z_across(ladder: Ladder, steps: Floats) -> Estimate:
+    """log Z at β = 1 less that at the hottest rung, with the error that the chains' disagreement shows."""
+    tried, accepted = steps[:, :, TRIED], steps[:, :, ACCEPTED]
+    if not len(steps) or accepted.sum(axis=-1).min() < _PRIOR_TRIES:
+        return Estimate(0.0, np.inf)
+    up, down = (accepted.sum(axis=-1) / tried.sum(axis=-1)).T
+    influences = accepted / accepted.sum(axis=-1, keepdims=True) - tried / tried.sum(axis=-1, keepdims=True)
+    by_chain = (influences[:, 0] - influences[:, 1]).sum(axis=0)
+    correction = (np.log(up / down) - np.diff(ladder.log_visits)).sum()
+    return Estimate(float(ladder.log_z[-1] + correction), float(np.linalg.norm(by_chain)))

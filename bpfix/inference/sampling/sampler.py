@@ -1,81 +1,117 @@
 """Sampling in longer and longer stages, until the answer is good or the effort is spent.
 
-An easy model is done after a short stage. A hard one spends most of its effort on one slow cooling and on
-long chains, which is what it needs.
+A short stage tries both ways: tempering *across* the modes, and weighted chains *within* those that a search
+finds. Each checks the other. An easy model is done after such a stage, and on a hard one the better way gets
+all the remaining effort.
 """
 
 import numpy as np
 
+from bpfix.compiled.signed import N_LANES
 from bpfix.inference.effort import HUGE_NODES, STANDARD_NODES, Effort
+from bpfix.inference.modes import first_modes, job_work, search, search_from
+from bpfix.inference.network import build_network
 from bpfix.inference.result import Result
-from bpfix.inference.sampling.annealing import Survey
+from bpfix.inference.sampling.across_modes import temper
 from bpfix.inference.sampling.answer import answer_from
-from bpfix.inference.sampling.clusters import no_clusters, reversal_only
-from bpfix.inference.sampling.crew import BOLD, HEAT_BATH, Crew, spin_work
-from bpfix.inference.sampling.network import build_network
-from bpfix.inference.sampling.stage import Stage
-from bpfix.inference.sampling.stars import find_stars
+from bpfix.inference.sampling.attempts import (
+    Attempt,
+    Sampling,
+    accuracy_of,
+    best_attempt,
+    cross_checked,
+    is_accurate,
+)
+from bpfix.inference.sampling.basins import distinct_modes, sorting_work
+from bpfix.inference.sampling.moves import SINGLE_SPINS, Moves, sweep_work
+from bpfix.inference.sampling.moves.clusters import NO_CLUSTERS
+from bpfix.inference.sampling.moves.linkage import reversal_only
+from bpfix.inference.sampling.moves.path import path_from
+from bpfix.inference.sampling.moves.spins import BOLD
+from bpfix.inference.sampling.moves.trees import find_trees
+from bpfix.inference.sampling.runs import Problem
+from bpfix.inference.sampling.within_modes import MOST_MODES, weigh_modes
 from bpfix.model import IsingModel
 
-_GROWTH = 8
-_WITHIN_REACH = 4  # errors up to this many times too large are about right after the next stage
-_LEAST_WORK = 1e7  # of a stage; its tuning takes about as long
-_FEWEST_SWEEPS = 250  # of each pack in a stage
-_LOG_Z_PER_ACCURACY = 30  # at the default accuracy, log Z is wanted to 0.03
-
-# More packs use more cores, but each chain is shorter, and must still forget its start.
-_FEWEST_PACKS, _MOST_PACKS, _SWEEPS_PER_PACK = 4, 64, 500_000
-_PACKS_IF_HUGE = 2  # a pack takes 400 bytes per node
+_GROWTH, _MARGIN = 5, 1.7  # of the work from one stage to the next: at most, and beyond what should do
+_LAST_GROWTH = 4  # a stage that leaves no room for one this much longer takes all that is left
+_TRIALS, _FIRST_TRIAL = 0.05, 0.4  # the most of the remaining effort that each way may have in a trial
+_LEAST_WORK, _FEWEST_SWEEPS = 2e7, 200  # of a stage, and of each pack in it; tuning takes about as long
+_SEARCH = 0.2  # of a stage's work
+_FIRST_JOBS, _MOST_JOBS = 24, 128  # of the search: in the first stage, if affordable, and in any stage
 
 
-def is_accurate(result: Result, accuracy: float) -> bool:
-    return bool(result.converged and result.error <= accuracy and _log_z_is_good(result, accuracy))
+def start_sampling(
+    model: IsingModel, seed: int, guess: Result | None = None, is_plain: bool = False
+) -> Sampling:
+    """A plain sampler has one rung, and moves one spin at a time by the heat bath."""
+    network, numbering = build_network(model)
+    rng = np.random.default_rng(seed)
+    moves = SINGLE_SPINS if is_plain else Moves(BOLD, find_trees(network, rng), reversal_only(network))
+    problem = Problem(model, network, numbering, moves, is_plain)
+    least = _FEWEST_SWEEPS * problem.fewest_packs * sweep_work(network, moves)
+    modes = first_modes(model, network, numbering.position, rng)
+    return Sampling(problem, guess, seed, max(_LEAST_WORK, least), modes)
 
 
-def _log_z_is_good(result: Result, accuracy: float) -> bool:
-    """On larger models its error grows with the size, and is no reason to go on."""
-    return len(result.marginals) > STANDARD_NODES or result.log_z_error <= _LOG_Z_PER_ACCURACY * accuracy
+def continued(sampling: Sampling, effort: Effort, accuracy: float) -> Sampling:
+    """After at least one more stage."""
+    while True:
+        sampling = sampling._replace(n_stages=sampling.n_stages + 1)
+        rng, work = np.random.default_rng([sampling.seed, sampling.n_stages]), sampling.next_work
+        if not sampling.across or work <= _TRIALS * effort.left:
+            work = min(work, _FIRST_TRIAL * effort.left)
+            sampling = _after_search(sampling, work, rng, effort)
+            sampling = _after_tempering(sampling, work, 0.0, rng, effort)
+            if sampling.problem.model.n_nodes <= HUGE_NODES or not best_attempt(sampling).result.converged:
+                sampling = _after_weighing(sampling, work, rng, effort)
+            is_last = effort.left <= work
+        else:
+            is_last = effort.left < _LAST_GROWTH * work
+            work = effort.left if is_last else work
+            if best_attempt(sampling).run.weighing:
+                sampling = _after_search(sampling, work, rng, effort)
+                sampling = _after_weighing(sampling, min(work, effort.left), rng, effort)
+            else:
+                sampling = _after_tempering(sampling, work, accuracy, rng, effort)
+        sampling = sampling._replace(next_work=_growth(best_attempt(sampling).result, accuracy) * work)
+        if is_last or is_accurate(best_attempt(sampling).result, accuracy):
+            return sampling
 
 
-class Sampler:
-    def __init__(self, model: IsingModel, seed: int, is_plain: bool = False) -> None:
-        """A plain sampler has one rung, and moves one spin at a time by the heat bath."""
-        self.model, self.is_plain = model, is_plain
-        self.rng = np.random.default_rng(seed)
-        self.network, self.numbering = build_network(model)
-        self.stars = find_stars(self.network, allowed=not is_plain)
-        self.survey: Survey | None = None
-        self.stage: Stage | None = None  # the last
-        self.log_z_lags = False
-        self.fewest_packs = _PACKS_IF_HUGE if model.n_nodes > HUGE_NODES else _FEWEST_PACKS
-        self.next_work = max(_LEAST_WORK, _FEWEST_SWEEPS * self.fewest_packs * spin_work(self.network))
+def _growth(result: Result, accuracy: float) -> float:
+    """Of the work. An answer that is nearly good enough needs less, since its error falls as 1/√work."""
+    needed = _MARGIN * (accuracy_of(result) / accuracy) ** 2 if result.converged and accuracy else np.inf
+    return min(needed, _GROWTH)
 
-    def run(self, effort: Effort, accuracy: float, guess: Result | None = None) -> Result:
-        """The last stage's answer. A further call goes on with longer stages."""
-        while True:
-            is_last = effort.left < _GROWTH * self.next_work
-            work = effort.left if is_last else self.next_work
-            self.next_work = _GROWTH * work
-            self.stage = None  # before the next one's chains take their memory
-            stage = self.stage = Stage(
-                self._crew(effort, work), self.numbering, work, self.is_plain, self.survey, self.log_z_lags
-            )
-            self.survey = stage.ladder.survey
-            for measured in stage.rounds():
-                result = answer_from(self.model, self.numbering, measured, guess)
-                if is_accurate(result, accuracy):
-                    return result
-            marginals_will_do = result.converged and result.error < _WITHIN_REACH * accuracy
-            self.log_z_lags = marginals_will_do and not _log_z_is_good(result, _WITHIN_REACH * accuracy)
-            if is_last:
-                return result
-            del stage
 
-    def _crew(self, effort: Effort, work: float) -> Crew:
-        affordable = work / spin_work(self.network) / _SWEEPS_PER_PACK
-        n_packs = int(np.clip(2 ** np.floor(np.log2(max(affordable, 1))), self.fewest_packs, _MOST_PACKS))
-        if self.is_plain:
-            return Crew(
-                self.network, no_clusters(self.network), self.stars, HEAT_BATH, n_packs, self.rng, effort
-            )
-        return Crew(self.network, reversal_only(self.network), self.stars, BOLD, n_packs, self.rng, effort)
+def _after_search(sampling: Sampling, work: float, rng: np.random.Generator, effort: Effort) -> Sampling:
+    network, modes = sampling.problem.network, sampling.modes
+    each = job_work(network) + sorting_work(network, 2 * N_LANES)
+    n_jobs = min(int(_SEARCH * work / each), _MOST_JOBS)
+    if sampling.across:
+        modes = search_from(network, modes, sampling.across.run.ensemble.packs[0].spins.T, rng, effort)
+    elif len(network.fields) <= STANDARD_NODES:  # an easy model has no second stage
+        n_jobs = max(n_jobs, min(int(_TRIALS * effort.left / each), _FIRST_JOBS))
+    return sampling._replace(modes=search(network, modes, n_jobs, rng, effort))
+
+
+def _after_tempering(
+    sampling: Sampling, work: float, accuracy: float, rng: np.random.Generator, effort: Effort
+) -> Sampling:
+    problem = sampling.problem
+    for run in temper(problem, sampling.modes.means[0], work, rng, effort):
+        across = Attempt(run, answer_from(problem, run, sampling.guess))
+        sampling = cross_checked(sampling._replace(across=across))
+        if is_accurate(best_attempt(sampling).result, accuracy):
+            break
+    return sampling
+
+
+def _after_weighing(sampling: Sampling, work: float, rng: np.random.Generator, effort: Effort) -> Sampling:
+    problem, end = sampling.problem, effort.spent + work
+    moves = problem.moves._replace(clusters=NO_CLUSTERS)  # a chain is to stay in its mode
+    modes = distinct_modes(path_from(problem.network), moves, sampling.modes, MOST_MODES, rng, effort)
+    run = weigh_modes(problem, moves, modes, max(end - effort.spent, 0), rng, effort)
+    within = Attempt(run, answer_from(problem, run, sampling.guess))
+    return cross_checked(sampling._replace(modes=modes, within=within))

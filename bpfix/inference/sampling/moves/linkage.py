@@ -1,51 +1,53 @@
 """Finding sets of spins that are worth reversing as one.
 
 Spins that are bound to each other flip rarely one by one, however loosely the set is held by the rest.
-Joining the nodes along the most correlated edges first (single linkage) yields such sets, at every scale.
+Joining the nodes along the most tightly bound edges first (single linkage) yields such sets, at every scale.
 """
 
 import numpy as np
 
 from bpfix.arrays import Array, Floats, Ints
 from bpfix.compiled.jit import kernel
-from bpfix.inference.sampling.moves import Clusters, Network
+from bpfix.inference.network import Network, pass_work
+from bpfix.inference.sampling.moves.clusters import MEMBER_WORK, Clusters, work_of_each
 from bpfix.model.topology import find_root
 
-_CHEAP_REVERSAL = 40  # from this mean degree, reversing all spins is cheap enough to try in every sweep
 # Of two sets that join, the smaller is a candidate. So is the larger, if it is small or not much larger:
 # then all candidates together have O(N log N) members.
 _SMALL, _NOT_MUCH_LARGER = 12, 4
 _RAREST = 3e-4  # a cluster that flips in fewer of its tries is dropped
 _FREQUENT = 0.01  # one that flips in more of them is tried less often
-_LONGEST_PERIOD = 8
+_CLUSTER_SHARE = 0.15  # all clusters together may take this much of the work of the single spins
+_REVERSAL_SHARE = 0.02  # and the set of all spins this much more
 
 
-def no_clusters(network: Network) -> Clusters:
-    nothing = np.empty(0, np.int64)
-    return _with_boundaries(network, np.arange(len(network.fields)), nothing, nothing, nothing)
-
-
-def reversal_only(network: Network) -> Clusters:
-    return chosen_clusters(network, no_clusters(network), np.empty(0))
-
-
-def candidate_clusters(network: Network, ends: Ints, correlations: Floats) -> Clusters:
-    nodes, first, last = _single_linkage(ends, len(network.fields), np.argsort(-np.abs(correlations)))
+def candidate_clusters(network: Network, ends: Ints, bonds: Floats) -> Clusters:
+    """`bonds` says how tightly the (E, 2) `ends` of each edge are bound."""
+    nodes, first, last = _single_linkage(ends, len(network.fields), np.argsort(-bonds, kind="stable"))
     return _with_boundaries(network, nodes, first, last, np.ones(len(first), np.int64))
 
 
 def chosen_clusters(network: Network, candidates: Clusters, flip_rates: Floats) -> Clusters:
-    """The candidates that do flip, and the set of all spins."""
-    kept = flip_rates > _RAREST
-    doublings = np.round(np.log2(flip_rates[kept] / _FREQUENT) / 2)
-    mean_degree = max(len(network.neighbours) / len(network.fields), 1)
-    doublings = np.append(doublings, np.ceil(np.log2(_CHEAP_REVERSAL / mean_degree)))
-    period = np.clip(2**doublings, 1, _LONGEST_PERIOD).astype(np.int64)
-    first, last = np.append(candidates.first[kept], 0), np.append(candidates.last[kept], len(network.fields))
-    order = np.argsort(period, kind="stable")
-    return _with_boundaries(
-        network, candidates.nodes.astype(np.int64), first[order], last[order], period[order]
-    )
+    """The candidates that do flip, each as often as is affordable; and the set of all spins."""
+    kept = np.flatnonzero(flip_rates > _RAREST)
+    periods = np.sqrt(np.maximum(flip_rates[kept] / _FREQUENT, 1))
+    work = (work_of_each(candidates)[kept] / periods).sum()
+    periods *= max(work / (_CLUSTER_SHARE * pass_work(network)), 1)
+    nodes = candidates.nodes.astype(np.int64)
+    return _with_reversal(network, nodes, candidates.first[kept], candidates.last[kept], periods)
+
+
+def reversal_only(network: Network) -> Clusters:
+    nothing = np.empty(0, np.int64)
+    return _with_reversal(network, np.arange(len(network.fields)), nothing, nothing, np.empty(0))
+
+
+def _with_reversal(network: Network, nodes: Ints, first: Array, last: Array, periods: Floats) -> Clusters:
+    periods = np.append(periods, MEMBER_WORK * len(nodes) / (_REVERSAL_SHARE * pass_work(network)))
+    rounded = 2 ** np.rint(np.log2(periods)).clip(0).astype(np.int64)
+    first, last = np.append(first, 0), np.append(last, len(nodes))
+    order = np.argsort(rounded, kind="stable")
+    return _with_boundaries(network, nodes, first[order], last[order], rounded[order])
 
 
 def _with_boundaries(network: Network, nodes: Ints, first: Ints, last: Ints, period: Ints) -> Clusters:

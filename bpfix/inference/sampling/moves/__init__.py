@@ -1,0 +1,79 @@
+"""One sweep of sixteen Markov chains: single spins, then trees of spins, then clusters."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bpfix.arrays import Array, Floats
+from bpfix.compiled.jit import helper, leaf, shared_leaf
+from bpfix.compiled.lanes import allocate_packs
+from bpfix.compiled.packs import Pack, splat, stored_in, widen, width_of
+from bpfix.compiled.random import derive
+from bpfix.inference.network import Network, pass_work, pull_on
+from bpfix.inference.sampling.moves.clusters import NO_CLUSTERS, Clusters, reverse_clusters, work_of_each
+from bpfix.inference.sampling.moves.path import Path
+from bpfix.inference.sampling.moves.spins import HEAT_BATH, STRETCH, flip_spins
+from bpfix.inference.sampling.moves.trees import NO_TREES, Trees, draw_trees, tree_work
+
+_SPINS, _TREES, _CLUSTERS = range(3)  # the streams of random numbers in a sweep
+_ENERGY_PERIOD = 64  # sweeps, after which U is computed afresh, since its changes are summed in float32
+
+
+class Moves(NamedTuple):
+    caution: float  # of the rule for flips; see `flip_at`
+    trees: Trees
+    clusters: Clusters
+
+
+SINGLE_SPINS = Moves(HEAT_BATH, NO_TREES, NO_CLUSTERS)
+
+
+class Workspace(NamedTuple):
+    """What a sweep changes. The first three hold packs."""
+
+    spins: Array  # (N,)
+    flips: Array  # (cluster,) how often each was reversed
+    scratch: Array
+    energy: Floats  # (lane,) U
+
+
+def sweep_work(network: Network, moves: Moves) -> float:
+    of_clusters = (work_of_each(moves.clusters) / moves.clusters.period).sum()
+    return float(round(pass_work(network) + tree_work(network, moves.trees) + of_clusters))
+
+
+@helper
+def workspace_for(one: Pack, path: Path, moves: Moves, spins: Array, flips: Array) -> Workspace:
+    room, start = STRETCH, moves.trees.start
+    for tree in range(len(start) - 1):
+        room = max(room, 2 * int(start[tree + 1] - start[tree]))
+    space = Workspace(spins, flips, allocate_packs(one, room), np.empty(width_of(one)))
+    _compute_energy(one, path, space)
+    return space
+
+
+@leaf
+def _compute_energy(one: Pack, path: Path, space: Workspace) -> None:
+    energy, half = widen(splat(one, 0.0)), splat(one, 0.5)
+    for node in range(np.uint64(len(space.spins))):
+        pull = pull_on(one, path.network, space.spins, node)
+        energy += widen(space.spins[node] * (half * pull + splat(one, path.tempered_fields[node])))
+    for lane in range(width_of(one)):
+        space.energy[lane] = stored_in(energy, lane)
+
+
+@shared_leaf
+def sweep(one: Pack, path: Path, moves: Moves, space: Workspace, beta: Pack, seed: int, count: int) -> None:
+    """The sweep with the number `count`, which leaves p_β as it is in each lane."""
+    key, caution, spins = derive(seed, count), splat(one, moves.caution), space.spins
+    change = flip_spins(one, path, spins, beta, caution, derive(key, _SPINS), space.scratch)
+    change += draw_trees(
+        one, path, moves.trees, spins, beta, caution, derive(key, _TREES), count, space.scratch
+    )
+    change += reverse_clusters(
+        one, path, moves.clusters, spins, beta, caution, derive(key, _CLUSTERS), count, space.flips
+    )
+    for lane in range(width_of(one)):
+        space.energy[lane] += stored_in(change, lane)
+    if (count + 1) % _ENERGY_PERIOD == 0:
+        _compute_energy(one, path, space)

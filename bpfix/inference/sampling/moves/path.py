@@ -1,0 +1,30 @@
+"""The distributions that lead from independent spins with the fields h, at β = 0, to the model, at β = 1:
+
+p_β(x) ∝ exp(h·x + β U(x)),      U(x) = Σ J_ij x_i x_j + Σ (θ_i - h_i) x_i.
+
+U is called the energy, though it is high where the probability is.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bpfix.arrays import Array
+from bpfix.inference.network import Network
+
+
+class Path(NamedTuple):
+    network: Network
+    reference_fields: Array  # h
+    tempered_fields: Array  # θ - h
+
+
+def path_from(network: Network, reference_fields: Array | float = 0.0) -> Path:
+    """By default from fair coins, so that all potentials melt together."""
+    fields = np.full(len(network.fields), reference_fields, np.float32)
+    return Path(network, fields, network.fields - fields)
+
+
+def reference_log_z(fields: Array) -> Array:
+    """For (..., N) fields of independent spins."""
+    return np.logaddexp(fields, -fields, dtype=float).sum(axis=-1)
