@@ -8,7 +8,6 @@ from bpfix.arrays import Array, Ints
 from bpfix.compiled.jit import leaf
 from bpfix.compiled.packs import Pack, splat
 from bpfix.compiled.signed import multiply_add
-from bpfix.inference.effort import HUGE_NODES
 from bpfix.inference.exact.breadth_first import breadth_first_order
 from bpfix.model import IsingModel
 from bpfix.model.topology import greedy_colours
@@ -16,8 +15,8 @@ from bpfix.model.topology import greedy_colours
 BLOCK = 4096  # nodes whose spins, with their neighbours', stay in the processor's cache
 _STRONGEST = 1e15  # potentials are cut off here, so that sums and squares stay within float32
 # The work of a pass of sixteen states over the nodes: a fixed part, and that for each node and neighbour.
-_PASS_WORK, NODE_WORK, NEIGHBOUR_WORK = 150, 9.0, 0.55
-_UNCACHED = 1.3  # the slowdown of a huge model
+_PASS_WORK, NODE_WORK, NEIGHBOUR_WORK = 150, 9.5, 0.55
+_CACHED_NODES, _UNCACHED = 10_000, 1.15  # beyond so many nodes, a pass is this much slower
 
 
 class Network(NamedTuple):
@@ -68,10 +67,17 @@ def build_network(model: IsingModel) -> tuple[Network, Numbering]:
     return network, Numbering(position, ends, slot_of_half[later_half])
 
 
+def rounded_off(model: IsingModel, network: Network, numbering: Numbering, means: Array) -> float:
+    """The log-weight that float32 has cut off the potentials, at these means in the network's order."""
+    couplings = np.clip(model.couplings, -_STRONGEST, _STRONGEST) - network.couplings[numbering.slot]
+    fields = np.clip(model.fields, -_STRONGEST, _STRONGEST) - network.fields[numbering.position]
+    return float(couplings @ means[numbering.ends].prod(axis=1) + fields @ means[numbering.position])
+
+
 def pass_work(network: Network) -> float:
     """The work of updating each node once, in sixteen states."""
     work = NODE_WORK * len(network.fields) + NEIGHBOUR_WORK * len(network.neighbours)
-    return float(round(_PASS_WORK + work * (_UNCACHED if len(network.fields) > HUGE_NODES else 1)))
+    return float(round(_PASS_WORK + work * (_UNCACHED if len(network.fields) > _CACHED_NODES else 1)))
 
 
 @leaf

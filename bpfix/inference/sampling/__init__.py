@@ -1,7 +1,7 @@
 """Markov chain Monte Carlo, with the chains side by side in the vector lanes.
 
 sampler, attempts             longer and longer stages, and which of their answers to believe
-across_modes, ladder          one way: simulated tempering
+across_modes, ladder          one way: simulated tempering, with `integration` for log Z
 within_modes, basins          the other: chains in the known modes, weighed by annealing
 annealing, chains, measuring  running the chains; moves/ is one sweep of them
 estimates, answer             from their sums to means and errors

@@ -6,8 +6,6 @@ transition, and then misses whatever lies behind that.
 
 import math
 from collections.abc import Iterator
-from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -16,25 +14,22 @@ from bpfix.compiled.signed import N_LANES
 from bpfix.inference.effort import Effort
 from bpfix.inference.sampling.annealing import (
     Profile,
-    Schedule,
-    anneal,
     distances_along,
     drawn_from,
-    joined,
-    schedule_for,
 )
 from bpfix.inference.sampling.chains import Ensemble, advance, chains_at, measured_plan, plan_for
 from bpfix.inference.sampling.estimates import edge_products, pooled_over
+from bpfix.inference.sampling.integration import Loop, cool_and_heat, log_z_up_to
 from bpfix.inference.sampling.ladder import ONE_RUNG, Estimate, ladder_for, log_z_across, tuned
 from bpfix.inference.sampling.measuring import Sums, added
 from bpfix.inference.sampling.moves import Moves, sweep_work
 from bpfix.inference.sampling.moves.clusters import Clusters
 from bpfix.inference.sampling.moves.linkage import candidate_clusters, chosen_clusters
-from bpfix.inference.sampling.moves.path import Path, path_from, reference_log_z
-from bpfix.inference.sampling.moves.spins import HEAT_BATH
+from bpfix.inference.sampling.moves.path import path_from, reference_log_z
 from bpfix.inference.sampling.runs import MOST_PACKS, Problem, Run
 
 _ANNEALING, _TRIAL = 0.12, 0.01  # shares of the work: for log Z, and for each of the short runs that tune
+_MILD_FIELD = 0.5  # so much of a field stays; the rest may only offset couplings, and so melts with them
 _N_LADDER_TRIALS = 4
 _SEEDED = 3  # chains of a pack that start in the best known mode
 _KEPT, _KEPT_NODES = 32, 500_000  # copies of the states: at most, and times the number of nodes
@@ -43,37 +38,23 @@ _SWEEPS_PER_PACK = 500_000  # more packs use more cores, but each chain is short
 _CLUSTERS_FROM = 2000  # sweeps of a pack; shorter trials cannot tell good clusters from bad
 _NEARLY_FROZEN = 1e-3  # added to a variance, so that frozen spins do not look correlated
 _COUPLING_POWER = 0.1  # so small that it only settles near ties
-_LAG_SHARE = 1 / 3  # of the gap between cooling and heating, which counts as the error of their mean
-
-
-class _Loop(NamedTuple):
-    """On the way to β = 1, U lags below its mean, and on the way back above it. So the two bracket log Z."""
-
-    spins: list[Array]  # of each pack at β = 1
-    cooling: Profile
-    heating: Profile  # listed from β = 0, like the other
-
-    @property
-    def profile(self) -> Profile:
-        return joined([self.cooling, self.heating])
 
 
 def temper(
     problem: Problem, best_mode: Array, work: float, rng: np.random.Generator, effort: Effort
 ) -> Iterator[Run]:
     """Fresh chains are annealed, their ladder is tuned, and they are measured in a few rounds."""
-    end, path, moves = effort.spent + work, path_from(problem.network), problem.moves
+    end, moves = effort.spent + work, problem.moves
+    path = path_from(problem.network, problem.network.fields.clip(-_MILD_FIELD, _MILD_FIELD))
     all_sweeps = work / sweep_work(problem.network, moves)
     n_packs = int(
         np.clip(2 ** int(all_sweeps / _SWEEPS_PER_PACK).bit_length() / 2, problem.fewest_packs, MOST_PACKS)
     )
     n_sweeps = all_sweeps / n_packs
 
-    def annealed(moves: Moves, share: float, earlier: Profile | None) -> tuple[_Loop, Ensemble]:
-        each_way = share * work / 2 / n_packs / sweep_work(problem.network, moves)
-        loop = _cool_and_heat(
-            path, moves, n_packs, schedule_for(path.network, int(each_way), earlier), rng, effort
-        )
+    def annealed(moves: Moves, share: float, earlier: Profile | None) -> tuple[Loop, Ensemble]:
+        own_sweeps = int(share * work / n_packs / sweep_work(problem.network, moves))
+        loop = cool_and_heat(path, moves, n_packs, own_sweeps, earlier, rng, effort)
         packs = list(map(chains_at, _seeded(loop.spins, best_mode, rng)))
         return loop, Ensemble(path, moves, ONE_RUNG, packs)
 
@@ -101,24 +82,6 @@ def temper(
         ensemble, sums = advance(ensemble, plan, rng, effort)
         total = list(map(added, total, sums)) if total else sums
         yield Run(ensemble, total, _log_z(loop, ensemble, total), _unseen(ensemble, total))
-
-
-def _cool_and_heat(
-    path: Path, moves: Moves, n_packs: int, schedule: Schedule, rng: np.random.Generator, effort: Effort
-) -> _Loop:
-    moves = moves._replace(
-        caution=HEAT_BATH
-    )  # when hot, a bolder rule flips all spins and leaves U as it was
-
-    def job(own: np.random.Generator, meter: Floats) -> tuple[Array, Profile, Profile]:
-        there, back = own.integers(2**62, size=2).tolist()
-        hot = drawn_from(np.tanh(path.reference_fields), own)
-        cold, cooling = anneal(path, moves, schedule, hot, there, meter)
-        _, heating = anneal(path, moves, schedule.reversed(), cold, back, meter)
-        return cold, cooling, Profile(*(values[::-1] for values in heating))
-
-    spins, cooling, heating = zip(*effort.run([partial(job, own) for own in rng.spawn(n_packs)]), strict=True)
-    return _Loop(list(spins), joined(list(cooling)), joined(list(heating)))
 
 
 def _seeded(packs: list[Array], best_mode: Array, rng: np.random.Generator) -> list[Array]:
@@ -154,29 +117,12 @@ def _steps_of(sums: list[Sums]) -> Floats:
     return np.concatenate([pack.steps for pack in sums], axis=-1)
 
 
-def _log_z(loop: _Loop, ensemble: Ensemble, sums: list[Sums]) -> Estimate:
+def _log_z(loop: Loop, ensemble: Ensemble, sums: list[Sums]) -> Estimate:
     """By annealing up to the ladder, and by the ladder from there; or by annealing alone, if better."""
-    hot, cold = _by_annealing(loop, ensemble.ladder.betas[0]), log_z_across(ensemble.ladder, _steps_of(sums))
+    hot, cold = log_z_up_to(loop, ensemble.ladder.betas[0]), log_z_across(ensemble.ladder, _steps_of(sums))
     both = Estimate(hot.value + cold.value, math.hypot(hot.error, cold.error))
-    value, error = min(_by_annealing(loop, 1.0), both, key=lambda estimate: estimate.error)
+    value, error = min(log_z_up_to(loop, 1.0), both, key=lambda estimate: estimate.error)
     return Estimate(value + float(reference_log_z(ensemble.path.reference_fields)), error)
-
-
-def _by_annealing(loop: _Loop, beta: float) -> Estimate:
-    """log Z(β) - log Z(0).
-
-    A chain that freezes into a poor mode is too low both ways, and the gap between them does not show that.
-    The best chains are then nearer the truth than their mean: by about the covariance of the two ways where
-    that is small, and by a few of its square roots where it is large.
-    """
-    widths = np.diff(np.minimum(loop.cooling.betas, beta))[:, None]
-    low, high = ((widths * way.means).sum(axis=0) for way in (loop.cooling, loop.heating))
-    noise = (low + high).std() / 2 / math.sqrt(len(low))
-    covariance = max(np.cov(low, high)[0, 1] - 2 * low.std() * high.std() / math.sqrt(len(low)), 0)
-    frozen = min(covariance, 2 * math.sqrt(covariance))
-    return Estimate(
-        float((low + high).mean() / 2), math.hypot(noise, _LAG_SHARE * (high - low).mean(), frozen)
-    )
 
 
 def _unseen(ensemble: Ensemble, sums: list[Sums]) -> float:

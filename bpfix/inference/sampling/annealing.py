@@ -66,9 +66,11 @@ def distances_along(network: Network, profile: Profile) -> Floats:
     return np.append(0, np.maximum(spreads * np.diff(profile.betas), by_ratio).cumsum())
 
 
-def schedule_for(network: Network, n_sweeps: int, earlier: Profile | None) -> Schedule:
+def schedule_for(
+    network: Network, n_sweeps: int, earlier: Profile | None, fewest_segments: int = 1
+) -> Schedule:
     """From 0 to 1, in steps of equal length by an `earlier` profile; without one, even in log β."""
-    n_segments = int(np.clip(n_sweeps // _FEWEST_SWEEPS, 1, _MOST_SEGMENTS))
+    n_segments = int(np.clip(n_sweeps // _FEWEST_SWEEPS, fewest_segments, _MOST_SEGMENTS))
     progress = np.linspace(0, 1, n_segments + 1)
     if earlier is None:
         betas = np.sinh(progress * np.arcsinh(_strength(network))) / _strength(network)

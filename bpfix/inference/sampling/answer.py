@@ -37,9 +37,9 @@ def answer_from(problem: Problem, run: Run, guess: Result | None) -> Result:
     means, noise = np.clip(estimate.values[position], -1, 1), estimate.errors[position]
     products = edge_products(run.sums, slots)
     raw = pooled_over(run.ensemble, run.sums, (pack.spins for pack in run.sums))
-    energy = pooled_over(run.ensemble, run.sums, (pack.energies for pack in run.sums))
+    log_weight = pooled_over(run.ensemble, run.sums, (pack.log_weights for pack in run.sums))
     rounding = _ROUNDING * (model.sum_at_nodes(np.abs(model.couplings)) + np.abs(model.fields))
-    r_hat = 1 / math.sqrt(1 - stuck_share(raw, energy, effective_chains(run.sums)))
+    r_hat = 1 / math.sqrt(1 - stuck_share(raw, log_weight, effective_chains(run.sums)))
     converged = bool(_has_settled(run, r_hat) and rounding.max() < _RESOLVED)
 
     shares = np.ones(model.n_nodes)  # of the chains in each mean
@@ -53,7 +53,7 @@ def answer_from(problem: Problem, run: Run, guess: Result | None) -> Result:
         pair_share = variance / (variance + np.square(raw.errors).mean())
         pairs = partial(_blended_tables, model, means, products, guess, pair_share)
 
-    unresolved = np.where(rounding < _RESOLVED, 0, np.minimum(rounding, 1))
+    unresolved = np.where(rounding < _RESOLVED, rounding * (1 - means**2), np.minimum(rounding, 1))
     errors = np.sqrt(shares * noise**2 + bias_of(run, raw)[position] ** 2 + unresolved**2).clip(_ROUNDING, 1)
     return Result(
         (1 + means) / 2,

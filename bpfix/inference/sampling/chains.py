@@ -144,7 +144,7 @@ def _temper(
             at_target[lane] = ladder.betas[chains.rung[lane]] == 1
         sweep(one, path, moves, space, as_packs(betas, one)[0], seed, count)
         if plan.period and count % plan.period == 0:
-            measure(one, path.network, plan, space, at_target, chains.weights, count // plan.period - 1, sums)
+            measure(one, path, plan, space, at_target, chains.weights, count // plan.period - 1, sums)
         if count % spacing == 0 and count // spacing <= plan.n_kept:
             keep_states(space, at_target, count // spacing - 1, sums)
         key = derive(seed, -count)

@@ -20,7 +20,7 @@ from bpfix.inference.sampling.measuring import Sums
 
 _RESPONSE_SWEEPS = 3  # of the linear response; on weakly coupled models it has settled by then
 _NEARLY_FROZEN = 1e-3  # added to a spin's variance, so that one rare flip does not count as a stuck chain
-_STEADY_ENERGY = 0.01  # the same for the energy
+_STEADY_WEIGHT = 0.01  # the same for the log-weight
 _TINY = 1e-30
 
 
@@ -80,14 +80,14 @@ def stuck_shares(means: Means, n_chains: float) -> Floats:
     return np.minimum(n_chains * means.errors**2 / variances, 1 - _NEARLY_FROZEN)
 
 
-def stuck_share(spins: Means, energy: Means, n_chains: float) -> float:
-    """That of the spins, each counted by its squared error; or that of the energy, if it is larger.
+def stuck_share(spins: Means, log_weight: Means, n_chains: float) -> float:
+    """That of the spins, each counted by its squared error; or that of the log-weight, if it is larger.
 
-    `energy` holds the means of U and U².
+    `log_weight` holds the means of that and of its square.
     """
     of_spins = np.average(stuck_shares(spins, n_chains), weights=spins.errors**2 + _TINY)
-    variance = max(energy.values[1] - energy.values[0] ** 2, 0) + _STEADY_ENERGY
-    return float(max(of_spins, min(n_chains * energy.errors[0] ** 2 / variance, 1 - _NEARLY_FROZEN)))
+    variance = max(log_weight.values[1] - log_weight.values[0] ** 2, 0) + _STEADY_WEIGHT
+    return float(max(of_spins, min(n_chains * log_weight.errors[0] ** 2 / variance, 1 - _NEARLY_FROZEN)))
 
 
 def sweeps_per_sample(ensemble: Ensemble, sums: Sequence[Sums]) -> float:
@@ -95,7 +95,7 @@ def sweeps_per_sample(ensemble: Ensemble, sums: Sequence[Sums]) -> float:
     shares = []
     for pack in sums:  # each by itself, since it may keep to one mode
         alone = [pack.counts], [np.ones(N_LANES, np.float32)]
-        shares.append(stuck_share(pooled([pack.spins], *alone), pooled([pack.energies], *alone), N_LANES))
+        shares.append(stuck_share(pooled([pack.spins], *alone), pooled([pack.log_weights], *alone), N_LANES))
     weights = [chains.weights.sum() for chains in ensemble.packs]
     return float(sums[0].n_sweeps * np.average(shares, weights=weights))
 

@@ -6,10 +6,11 @@ import numpy as np
 
 from bpfix.arrays import Array, Floats, Ints
 from bpfix.compiled.jit import leaf
-from bpfix.compiled.packs import Pack, as_packs, stored_in
+from bpfix.compiled.packs import Pack, as_packs, splat, stored_in
 from bpfix.compiled.signed import N_LANES, lane_sum, lane_zeros, tanh
 from bpfix.inference.network import Network, field_on, pass_work
 from bpfix.inference.sampling.moves import Workspace
+from bpfix.inference.sampling.moves.path import Path
 from bpfix.inference.sampling.moves.spins import STRETCH
 
 _EDGE_PERIOD = 4  # measurements; summing the edges over the lanes is slow
@@ -30,7 +31,7 @@ class Sums(NamedTuple):
     counts: Array  # (lane,)
     spins: Array  # (N, lane) Σ x_i
     surprises: Array  # (N, lane) Σ (E[x_i | the other spins] - x_i), which is 0 but for noise
-    energies: Floats  # (2, lane) Σ U and Σ U²
+    log_weights: Floats  # (2, lane) the sums of the log-weight and of its square
     products: Array  # (watched pair, lane) Σ x_i x_j
     edges: Floats  # (slot,) Σ weight · x_i x_j over all lanes, in the slots where j < i
     edge_weight: Floats  # (1,) Σ weight
@@ -48,7 +49,7 @@ def empty_sums(network: Network, plan: Plan, n_rungs: int, n_clusters: int) -> S
         counts=lane_zeros(1)[0],
         spins=lane_zeros(n_nodes),
         surprises=lane_zeros(n_nodes),
-        energies=np.zeros((2, N_LANES)),
+        log_weights=np.zeros((2, N_LANES)),
         products=lane_zeros(len(plan.watched)),
         edges=np.zeros(n_slots),
         edge_weight=np.zeros(1),
@@ -75,17 +76,21 @@ def measuring_work(network: Network, plan: Plan) -> float:
 
 
 @leaf
-def _sum_nodes(one: Pack, network: Network, space: Workspace, counted: Pack, sums: Sums) -> None:
+def _sum_nodes(one: Pack, path: Path, space: Workspace, counted: Pack, sums: Sums) -> Pack:
+    """Returns h·x, which U lacks of the log-weight."""
+    reference = splat(one, 0.0)
     spins, spin_sums, surprises = space.spins, as_packs(sums.spins, one), as_packs(sums.surprises, one)
     for first in range(0, len(spins), STRETCH):
         fields = space.scratch[: min(len(spins) - first, STRETCH)]
         for index in range(np.uint64(len(fields))):
-            fields[index] = field_on(one, network, spins, np.uint64(first) + index)
+            fields[index] = field_on(one, path.network, spins, np.uint64(first) + index)
         for index in range(np.uint64(len(fields))):
             node = np.uint64(first) + index
             spin_sums[node, 0] += counted * spins[node]
             surprises[node, 0] += counted * (tanh(fields[index]) - spins[node])
+            reference += splat(one, path.reference_fields[node]) * spins[node]
     as_packs(sums.counts, one)[0] += counted
+    return reference
 
 
 @leaf
@@ -102,7 +107,7 @@ def _sum_edges(network: Network, spins: Array, weights: Pack, sums: Sums) -> Non
 @leaf
 def measure(
     one: Pack,
-    network: Network,
+    path: Path,
     plan: Plan,
     space: Workspace,
     at_target: Array,
@@ -112,15 +117,16 @@ def measure(
 ) -> None:
     """The measurement with the number `count`, of the lanes in which `at_target` is 1."""
     spins, counted = space.spins, as_packs(at_target, one)[0]
-    _sum_nodes(one, network, space, counted, sums)
+    reference = _sum_nodes(one, path, space, counted, sums)
     for lane in range(N_LANES):
-        sums.energies[0, lane] += at_target[lane] * space.energy[lane]
-        sums.energies[1, lane] += at_target[lane] * space.energy[lane] ** 2
+        log_weight = space.energy[lane] + stored_in(reference, lane)
+        sums.log_weights[0, lane] += at_target[lane] * log_weight
+        sums.log_weights[1, lane] += at_target[lane] * log_weight**2
     products = as_packs(sums.products, one)
     for pair in range(len(plan.watched)):
         products[pair, 0] += counted * spins[plan.watched[pair, 0]] * spins[plan.watched[pair, 1]]
     if count % _EDGE_PERIOD == 0:
-        _sum_edges(network, spins, counted * as_packs(weights, one)[0], sums)
+        _sum_edges(path.network, spins, counted * as_packs(weights, one)[0], sums)
 
 
 @leaf

@@ -45,14 +45,14 @@ def pair_moments(
 
 def _moments(run: Run, products: Means, position: Ints) -> PairMoments:
     spins = pooled_over(run.ensemble, run.sums, (pack.spins for pack in run.sums))
-    energy = pooled_over(run.ensemble, run.sums, (pack.energies for pack in run.sums))
+    log_weight = pooled_over(run.ensemble, run.sums, (pack.log_weights for pack in run.sums))
     spin_errors = np.hypot(spins.errors, bias_of(run, spins))
     inflation = spin_errors.sum() / spins.errors.sum() if spins.errors.any() else 1.0
-    spread = math.sqrt(max(energy.values[1] - energy.values[0] ** 2, 0))
+    spread = math.sqrt(max(log_weight.values[1] - log_weight.values[0] ** 2, 0))
     return PairMoments(
         spins.values[position],
         spin_errors[position],
         products.values,
         np.hypot(products.errors, bias_of(run, products)),
-        min(float(inflation * energy.errors[0]), max(spread, energy.errors[0])),
+        min(float(inflation * log_weight.errors[0]), max(spread, log_weight.errors[0])),
     )

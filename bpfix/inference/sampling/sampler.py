@@ -62,7 +62,7 @@ def continued(sampling: Sampling, effort: Effort, accuracy: float) -> Sampling:
         if not sampling.across or work <= _TRIALS * effort.left:
             work = min(work, _FIRST_TRIAL * effort.left)
             sampling = _after_search(sampling, work, rng, effort)
-            sampling = _after_tempering(sampling, work, 0.0, rng, effort)
+            sampling = _after_tempering(sampling, work, accuracy, rng, effort)
             if sampling.problem.model.n_nodes <= HUGE_NODES or not best_attempt(sampling).result.converged:
                 sampling = _after_weighing(sampling, work, rng, effort)
             is_last = effort.left <= work

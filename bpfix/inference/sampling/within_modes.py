@@ -14,7 +14,7 @@ from bpfix.arrays import Array, Floats, Ints
 from bpfix.compiled.signed import N_LANES
 from bpfix.inference.effort import Effort
 from bpfix.inference.modes import Modes
-from bpfix.inference.network import Network
+from bpfix.inference.network import Network, rounded_off
 from bpfix.inference.sampling.annealing import Profile, anneal, drawn_from, schedule_for
 from bpfix.inference.sampling.basins import log_densities, reference_fields
 from bpfix.inference.sampling.chains import Ensemble, advance, chains_at, measured_plan
@@ -65,7 +65,8 @@ def weigh_modes(
     arrivals = _anneal_from(network, moves, references, mode_of, profiles, _ANNEALING * n_sweeps, rng, effort)
 
     log_weights = np.array([arrival.log_weights + arrival.log_shares for arrival in arrivals])
-    log_weights -= np.log(N_LANES * packs_of_mode[mode_of, None])
+    lost = [rounded_off(problem.model, network, problem.numbering, np.tanh(fields)) for fields in references]
+    log_weights += (lost - np.log(N_LANES * packs_of_mode))[mode_of, None]
     weights = softmax(log_weights)
     shares = np.bincount(mode_of, weights.sum(axis=1)).astype(float)
     unseen = _unseen(modes, n_tried, kept, shares * staying[kept])

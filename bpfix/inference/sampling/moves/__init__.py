@@ -9,7 +9,7 @@ from bpfix.compiled.jit import helper, leaf, shared_leaf
 from bpfix.compiled.lanes import allocate_packs
 from bpfix.compiled.packs import Pack, splat, stored_in, widen, width_of
 from bpfix.compiled.random import derive
-from bpfix.inference.network import Network, pass_work, pull_on
+from bpfix.inference.network import Network, pass_work
 from bpfix.inference.sampling.moves.clusters import NO_CLUSTERS, Clusters, reverse_clusters, work_of_each
 from bpfix.inference.sampling.moves.path import Path
 from bpfix.inference.sampling.moves.spins import HEAT_BATH, STRETCH, flip_spins
@@ -54,10 +54,16 @@ def workspace_for(one: Pack, path: Path, moves: Moves, spins: Array, flips: Arra
 
 @leaf
 def _compute_energy(one: Pack, path: Path, space: Workspace) -> None:
-    energy, half = widen(splat(one, 0.0)), splat(one, 0.5)
-    for node in range(np.uint64(len(space.spins))):
-        pull = pull_on(one, path.network, space.spins, node)
-        energy += widen(space.spins[node] * (half * pull + splat(one, path.tempered_fields[node])))
+    """In double precision, since large potentials may cancel."""
+    network, spins = path.network, space.spins
+    energy = zero = widen(splat(one, 0.0))
+    for node in range(np.uint64(len(spins))):
+        slope = splat(zero, path.tempered_fields[node])
+        for slot in range(np.uint64(network.start[node]), np.uint64(network.start[node + np.uint64(1)])):
+            if network.neighbours[slot] >= node:
+                break  # the neighbours are sorted, and each edge counts once
+            slope += splat(zero, network.couplings[slot]) * widen(spins[network.neighbours[slot]])
+        energy += slope * widen(spins[node])
     for lane in range(width_of(one)):
         space.energy[lane] = stored_in(energy, lane)
 

@@ -20,7 +20,7 @@ class Path(NamedTuple):
 
 
 def path_from(network: Network, reference_fields: Array | float = 0.0) -> Path:
-    """By default from fair coins, so that all potentials melt together."""
+    """By default from fair coins."""
     fields = np.full(len(network.fields), reference_fields, np.float32)
     return Path(network, fields, network.fields - fields)
 
