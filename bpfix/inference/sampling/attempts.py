@@ -41,17 +41,25 @@ class Sampling(NamedTuple):
 
     @property
     def floor(self) -> float:
-        """The highest lower bound on log Z."""
-        sampled = [result.log_z - SIGMAS * run.log_z.error for run, result in self.attempts]
+        """The highest lower bound on log Z. Importance weights give one even before they have converged."""
+        sound = [(run, result) for run, result in self.attempts if run.weighing or result.converged]
+        sampled = [result.log_z - SIGMAS * run.log_z.error for run, result in sound]
         return max([self.mean_field_bound, *sampled])
+
+
+def standing_attempts(sampling: Sampling) -> list[Attempt]:
+    """Those that may give the answer: all that no bound refutes, if there is one."""
+    attempts = [a for a in sampling.attempts if not (a.run.weighing and sampling.problem.is_plain)]
+    return [a for a in attempts if not is_refuted(a.result, sampling.floor)] or attempts
+
+
+def trusted_attempts(sampling: Sampling) -> list[Attempt]:
+    return [attempt for attempt in standing_attempts(sampling) if attempt.result.converged]
 
 
 def best_attempt(sampling: Sampling) -> Attempt:
     """The better way's run, and its answer as far as the other way and the bounds bear that out."""
-    floor = sampling.floor
-    attempts = [a for a in sampling.attempts if not (a.run.weighing and sampling.problem.is_plain)]
-    standing = [a for a in attempts if not is_refuted(a.result, floor)] or attempts
-    trusted = [a for a in standing if a.result.converged]
+    trusted = trusted_attempts(sampling)
     if len(trusted) == 2 and not agree(trusted[0].result, trusted[1].result):
         # One has missed a light mode. The search also starts from tempering's states, so it knows more.
         within, across = trusted
@@ -59,8 +67,8 @@ def best_attempt(sampling: Sampling) -> Attempt:
     elif trusted:
         run, result = min(trusted, key=lambda attempt: accuracy_of(attempt.result))
     else:
-        run, result = max(standing, key=_reach)
-    return Attempt(run, held_to(result, floor))
+        run, result = max(standing_attempts(sampling), key=_reach)
+    return Attempt(run, held_to(result, sampling.floor))
 
 
 def _reach(attempt: Attempt) -> float:
@@ -90,4 +98,4 @@ def cross_checked(sampling: Sampling) -> Sampling:
     missed = unvisited_share(references, known_share * shares, states)
     if not missed:
         return sampling
-    return sampling._replace(across=Attempt(across.run, missing(across.result, missed)))
+    return sampling._replace(across=Attempt(across.run, missing(across.result, min(missed, 1))))

@@ -13,10 +13,11 @@ from bpfix.inference.sampling.ladder import ONE_RUNG
 from bpfix.inference.sampling.measuring import Plan
 from bpfix.inference.sampling.moves import Moves
 from bpfix.inference.sampling.moves.path import Path, reference_log_z
+from bpfix.inference.verdict import SIGMAS
 
 _STRONGEST_FIELD = 4.0  # of a reference, whose spins must be free to do what mean field did not foresee
 _FIELD_STEP = 1 / 64  # sums of its multiples are exact in float32, in any order
-_SEVERAL = 10
+_SEVERAL = 10  # visits, whose absence is no accident
 _WORK_PER_MEAN = 100  # of comparing the modes
 _WANDERING = Plan(n_sweeps=32, n_kept=4)
 
@@ -72,8 +73,11 @@ def distinct_modes(
 
 
 def unvisited_share(references: Array, shares: Floats, states: Array) -> float:
-    """The probability of those modes in which none of the `states` lies, although several should."""
+    """The probability of the modes in which none of the `states` lies, if that is more than chance allows."""
     from scipy.special import softmax
 
-    visits = softmax(log_densities(references, states), axis=1).sum(axis=0)
-    return float(shares[(visits < 1) & (shares * len(states) > _SEVERAL)].sum())
+    is_unvisited = softmax(log_densities(references, states), axis=1).sum(axis=0) < 1
+    expected = shares * len(states)
+    by_chance = (expected * np.exp(-expected)).sum()
+    is_telling = expected[is_unvisited].sum() > _SEVERAL + SIGMAS * by_chance
+    return float(shares[is_unvisited].sum()) if is_telling else 0.0

@@ -65,14 +65,14 @@ def log_z_up_to(loop: Loop, beta: float) -> Estimate:
     The best chains are then nearer the truth than their mean: by about the covariance of the two ways where
     that is small, and by a few of its square roots where it is large.
     """
-    from scipy.interpolate import CubicSpline
+    from scipy.interpolate import PchipInterpolator  # U rises with β, and these cubics do not overshoot
 
     betas = loop.profile.betas
-    low, high = (CubicSpline(betas, way).integrate(0, beta) for way in (loop.cooling, loop.heating))
+    low, high = (PchipInterpolator(betas, way).integrate(0, beta) for way in (loop.cooling, loop.heating))
     value, n_chains = (low + high).mean() / 2, len(low)
     every_other = np.union1d(np.arange(0, len(betas), 2), len(betas) - 1)
     means = (loop.cooling + loop.heating)[every_other].mean(axis=1) / 2
-    coarse = CubicSpline(betas[every_other], means).integrate(0, beta)
+    coarse = PchipInterpolator(betas[every_other], means).integrate(0, beta)
 
     noise = (low + high).std() / 2 / math.sqrt(n_chains)
     lag = _LAG_SHARE * (high - low).mean()

@@ -31,7 +31,7 @@ class Problem(NamedTuple):
 
 class Weighing(NamedTuple):
     references: Array  # (mode, node) the fields that stand for each mode
-    least_shares: Floats  # (mode,) of the probability, less their errors
+    least_shares: Floats  # (mode,) each one's Z over the run's, less its error
 
 
 class Run(NamedTuple):

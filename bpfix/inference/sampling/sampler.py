@@ -21,6 +21,7 @@ from bpfix.inference.sampling.attempts import (
     best_attempt,
     cross_checked,
     is_accurate,
+    trusted_attempts,
 )
 from bpfix.inference.sampling.basins import distinct_modes, sorting_work
 from bpfix.inference.sampling.moves import SINGLE_SPINS, Moves, sweep_work
@@ -69,7 +70,7 @@ def continued(sampling: Sampling, effort: Effort, accuracy: float) -> Sampling:
         else:
             is_last = effort.left < _LAST_GROWTH * work
             work = effort.left if is_last else work
-            if best_attempt(sampling).run.weighing:
+            if _weighing_is_better(sampling, accuracy * np.sqrt(_GROWTH * effort.left / sampling.next_work)):
                 sampling = _after_search(sampling, work, rng, effort)
                 sampling = _after_weighing(sampling, min(work, effort.left), rng, effort)
             else:
@@ -77,6 +78,16 @@ def continued(sampling: Sampling, effort: Effort, accuracy: float) -> Sampling:
         sampling = sampling._replace(next_work=_growth(best_attempt(sampling).result, accuracy) * work)
         if is_last or is_accurate(best_attempt(sampling).result, accuracy):
             return sampling
+
+
+def _weighing_is_better(sampling: Sampling, within_reach: float) -> bool:
+    """Whether it should have the next stage. From an error `within_reach`, the effort leads to the accuracy.
+
+    A short trial of tempering has a poor log Z, but that mends quickly. So its marginals may still win.
+    """
+    run, result = best_attempt(sampling)
+    rivals = [other.error for _, other in trusted_attempts(sampling)]
+    return bool(run.weighing) and result.error <= max(within_reach, min(rivals, default=np.inf))
 
 
 def _growth(result: Result, accuracy: float) -> float:

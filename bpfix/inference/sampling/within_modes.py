@@ -72,12 +72,13 @@ def weigh_modes(
     unseen = _unseen(modes, n_tried, kept, shares * staying[kept])
     variances = np.bincount(mode_of, N_LANES * weights.var(axis=1, ddof=1))  # each pack is a stratum
     log_z = Estimate(float(logsumexp(log_weights)), _HEAVY_TAILS * float(np.sqrt(variances.sum())))
-    weighing = Weighing(references, np.maximum(shares - SIGMAS * np.sqrt(variances), 0))
+    least_shares = np.zeros(n_tried)
+    least_shares[kept] = np.maximum(shares - SIGMAS * np.sqrt(variances), 0) * staying[kept]
 
     packs = [chains_at(arrival.spins, own) for arrival, own in zip(arrivals, weights, strict=True)]
     ensemble = Ensemble(path_from(network), moves, ONE_RUNG, packs)
     ensemble, sums = advance(ensemble, measured_plan(ensemble, end - effort.spent), rng, effort)
-    return Run(ensemble, sums, log_z, unseen, weighing)
+    return Run(ensemble, sums, log_z, unseen, _weighing(modes, least_shares))
 
 
 def _matched(
@@ -98,6 +99,15 @@ def _matched(
         for pack, arrival in zip(sums, pilot, strict=True)
     ]
     return reference_fields(np.array(means))
+
+
+def _weighing(modes: Modes, least_shares: Floats) -> Weighing:
+    """A mode for which the work did not suffice is taken to be as far above its bound as the others are."""
+    from scipy.special import logsumexp
+
+    n_tried = len(least_shares)
+    untried = least_shares.sum() * np.exp(modes.bounds[n_tried:] - logsumexp(modes.bounds[:n_tried]))
+    return Weighing(reference_fields(modes.means), np.append(least_shares, untried))
 
 
 def _unseen(modes: Modes, n_tried: int, kept: Ints, shares: Floats) -> float:
