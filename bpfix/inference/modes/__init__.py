@@ -21,6 +21,7 @@ from bpfix.inference.network import Network, build_network, pass_work
 from bpfix.model import IsingModel
 
 _PASSES_PER_JOB = 100  # about the work of relaxing sixteen starts, crossing them and relaxing the children
+_JOB_WORK = 1e6  # that of its Python
 _GENERATIONS = 4  # of a search; each crosses its starts with the best mode of those before it
 _TEMPERATURES = (0.0, 2.0)  # of crossing, by turns: for the best mode, and for those that are nearly as good
 _SEARCHES = (0, 1)
@@ -87,7 +88,7 @@ def search_from(
 
 
 def job_work(network: Network) -> float:
-    return _PASSES_PER_JOB * pass_work(network)
+    return _JOB_WORK + _PASSES_PER_JOB * pass_work(network)
 
 
 def _breed(
@@ -107,6 +108,7 @@ def _breed(
         )
         return Relaxed(np.vstack([fresh.means, children.means]), np.append(fresh.bounds, children.bounds))
 
+    effort.spend(_JOB_WORK * len(jobs))
     found = effort.run([partial(run, job, _seed(rng)) for job in jobs])
     finders = np.repeat([job.search for job in jobs], [len(some.bounds) for some in found])
     means = np.vstack([modes.means, *(some.means for some in found)])

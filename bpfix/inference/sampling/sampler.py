@@ -37,7 +37,7 @@ from bpfix.model import IsingModel
 _GROWTH, _MARGIN = 5, 1.7  # of the work from one stage to the next: at most, and beyond what should do
 _LAST_GROWTH = 4  # a stage that leaves no room for one this much longer takes all that is left
 _TRIALS, _FIRST_TRIAL = 0.05, 0.4  # the most of the remaining effort that each way may have in a trial
-_LEAST_WORK, _FEWEST_SWEEPS = 2e7, 200  # of a stage, and of each pack in it; tuning takes about as long
+_LEAST_WORK, _FEWEST_SWEEPS = 1e7, 200  # of a stage, and of each pack in it; tuning takes about as long
 _SEARCH = 0.2  # of a stage's work
 _FIRST_JOBS, _MOST_JOBS = 24, 128  # of the search: in the first stage, if affordable, and in any stage
 
