@@ -23,6 +23,7 @@ STANDARD_STREAM = "-"
 _GZIP = b"\x1f\x8b"
 _CHUNK = 1 << 20  # bytes; `read` reserves as many as it is asked for
 _FENCE = re.compile(r"^[ \t]*```+[ \t]*\w*[ \t]*$", re.MULTILINE)
+_TABLE_RULE = re.compile(r"^(?=[ \t|:-]+$)(?=.*\|).*--.*", re.MULTILINE)  # such as |---|:--|
 
 
 class Content(NamedTuple):
@@ -33,9 +34,10 @@ class Content(NamedTuple):
 
     @property
     def text(self) -> str:
-        """The lines of a Markdown fence, which comes along when text is pasted, are left empty."""
+        """Markdown's fences and the rules of its tables come along with pasted text, and are left empty."""
         text = io.TextIOWrapper(io.BytesIO(self.data), encoding="utf-8-sig").read()
-        return _FENCE.sub("", text) if "```" in text else text
+        text = _FENCE.sub("", text) if "```" in text else text
+        return _TABLE_RULE.sub("", text) if "|" in text else text
 
 
 def suffix_of(path: StrPath) -> str:

@@ -82,8 +82,10 @@ def compare_methods(trial: Trial, methods: Sequence[Variant], setup: Setup) -> l
     for method in methods:
         try:
             measured.append(_answered(trial, method, setup))
-        except RoutineError:
-            raise
+        except RoutineError as failure:  # of a user's code, where a BpfixError is a refusal too
+            if failure.routine != method.routine.name or not isinstance(failure.__cause__, BpfixError):
+                raise
+            measured.append(_refused(trial.model, setup, str(failure.__cause__)))
         except BpfixError as refusal:  # perhaps only when a metric asks for the edge marginals
             measured.append(_refused(trial.model, setup, str(refusal)))
     return measured

@@ -129,3 +129,16 @@ def test_seconds_leave_out_a_kernel_that_only_some_models_load(cli, monkeypatch)
     )
     seconds = run(*COMPARED, "sweep.method=[bp,mine.late]").models["seconds"]
     assert now[0] > 0 == seconds.max()
+
+
+def test_a_method_of_ones_own_can_refuse_a_model():
+    Path("picky.py").write_text(
+        "import bpfix\n"
+        "def narrow(model):\n    return bpfix.exact(model, max_width=1)\n"
+        "def broken(model):\n    return 1 / 0\n"
+    )
+    with pytest.warns(UserWarning, match="narrow"):
+        rows = run(*COMPARED, "sweep.method=[bp,picky.narrow]").models
+    assert rows["l1_error"].isna().tolist() == (rows["method"] != "bp").tolist()
+    with pytest.raises(bpfix.BpfixError, match="ZeroDivisionError"):
+        run(*COMPARED, "sweep.method=[bp,picky.broken]")

@@ -144,3 +144,14 @@ def test_a_markdown_fence_is_no_case(tmp_path, text):
     (tmp_path / "cases.csv").write_text(f"```csv\n{text}```\n")
     cases = read_cases(tmp_path / "cases.csv", IsingModel([], [], [0, 0], "ab"))
     assert cases["a"].tolist() == [1, -1]
+
+
+@pytest.mark.parametrize("border", ["|", ""], ids=["with borders", "without"])
+def test_markdown_tables_are_read(tmp_path, border):
+    def table(*rows):
+        (tmp_path / "table.md").write_text("".join(f"{border} {row} {border}\n" for row in rows))
+        return tmp_path / "table.md"
+
+    model = read_model(table("source | target | coupling", ":--- | --- | --:", "a | b | -0.5"))
+    assert (model.labels, model.couplings.tolist()) == (("a", "b"), [-0.5])
+    assert read_cases(table("a | b", "--- | ---", "1 | 0", "0 | 0"), model)["a"].tolist() == [1, -1]

@@ -90,24 +90,27 @@ def test_the_best_of_modes_that_multiply():
     assert_right(bpfix.infer(copies(one.model, 8), effort=0.1), np.tile(one.marginals, 8), 8 * one.log_z)
 
 
-def test_more_modes_than_can_be_weighed_are_not_converged():
+def test_more_modes_than_can_be_weighed_are_joined_by_jumps():
     one = rivals()
-    result = bpfix.infer(copies(one.model, 9), effort=0.05)
-    assert not result.converged
-    assert result.log_z < 9 * one.log_z
+    sampling = continued(start_sampling(copies(one.model, 9), 0), Effort.for_nodes(1, 0.15), 0.001)
+    assert not sampling.within.result.converged
+    result = best_attempt(sampling).result
+    assert result.converged
+    assert l1_error(result.marginals, np.tile(one.marginals, 9)) < min(3 * result.error, 0.05)
+    assert abs(result.log_z - 9 * one.log_z) < 3 * result.log_z_error
 
 
-def test_a_mode_that_hides_in_a_glass_is_not_missed_in_silence():
-    one, glass = lured(), graphs.random_model(graphs.grid(10, 60), coupling_max=1.5)
-    edges = np.vstack([one.model.edges, glass.edges + 40, [(0, 40)]])
-    couplings, fields = (
-        np.r_[one.model.couplings, glass.couplings, 1e-7],
-        np.r_[one.model.fields, glass.fields],
-    )
-    result = bpfix.tempering(IsingModel(edges, couplings, fields, constant=one.model.constant), effort=0.1)
-    is_right = l1_error(result.marginals[:40], one.marginals) < 0.02
-    is_covered = abs(result.log_z - one.log_z - bpfix.exact(glass).log_z) < 3 * result.log_z_error
-    assert not result.converged or (is_right and is_covered)
+@pytest.mark.parametrize("make", [lured, rivals])
+def test_modes_that_hide_in_a_glass_get_their_weight(make):
+    one, glass = make(), graphs.random_model(graphs.grid(10, 40), coupling_max=1.2)
+    size = one.model.n_nodes
+    edges = np.vstack([one.model.edges, glass.edges + size, [(0, size)]])
+    couplings = np.r_[one.model.couplings, glass.couplings, 1e-7]
+    model = IsingModel(edges, couplings, np.r_[one.model.fields, glass.fields], constant=one.model.constant)
+    result = bpfix.tempering(model, effort=0.1)
+    assert result.converged
+    assert l1_error(result.marginals[:size], one.marginals) < 0.03
+    assert abs(result.log_z - one.log_z - bpfix.exact(glass).log_z) < 3 * result.log_z_error
 
 
 @pytest.mark.parametrize("make", [lured, rivals])

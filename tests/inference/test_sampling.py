@@ -10,8 +10,17 @@ from numpy.testing import assert_allclose
 from support import complete, enumerate_states, l1_error, models
 
 from bpfix import IsingModel, belief_propagation, exact, gibbs, graphs, tempering
+from bpfix.compiled.arithmetic import SIXTEEN_SINGLES
+from bpfix.compiled.jit import kernel
+from bpfix.compiled.lanes import allocate_packs
+from bpfix.compiled.packs import one_of, splat
+from bpfix.compiled.random import derive
+from bpfix.compiled.signed import N_LANES, as_lanes, lane_sum, rows_as_packs
 from bpfix.inference.effort import Effort
+from bpfix.inference.network import build_network
 from bpfix.inference.sampling.attempts import best_attempt
+from bpfix.inference.sampling.moves.jumps import Jumps, try_jump
+from bpfix.inference.sampling.moves.path import path_from
 from bpfix.inference.sampling.sampler import continued, start_sampling
 
 
@@ -74,6 +83,33 @@ def test_trees_leave_the_distribution_of_a_graph_with_hubs_as_it_is():
     sampling = sampled(model, Effort.for_nodes(model.n_nodes, 0.05))
     assert sampling.problem.moves.trees.parents[: sampling.problem.moves.trees.start[-1]].max() > 0
     assert_within_its_errors(sampling.across.result, exact(model))
+
+
+@kernel
+def mean_spins(arithmetic, path, jumps, beta, lanes, totals, n_tries):
+    one = one_of(arithmetic)
+    spins, room = rows_as_packs(lanes, one), allocate_packs(one, len(lanes))
+    for count in range(n_tries):
+        try_jump(one, path, jumps, count % 2, spins, splat(one, beta), derive(1, count), room)
+        for node in range(len(lanes)):
+            totals[node] += lane_sum(spins[node]) / N_LANES / n_tries
+
+
+@pytest.mark.parametrize("beta", [1.0, 0.5])
+def test_jumps_alone_leave_the_distribution_as_it_is(beta):
+    """Any two sets of means will do. These are far from any mode, so that a wrong acceptance would show."""
+    model, rng = complete(6, "general", 0.7, 0.5), np.random.default_rng(0)
+    network, numbering = build_network(model)
+    nodes, means = (
+        np.array([0, 1, 2, 3, 2, 3, 4, 5], np.uint32),
+        rng.uniform(-1, 1, (8, 2)).astype(np.float32),
+    )
+    jumps = Jumps(np.array([0, 4, 8], np.uint32), nodes, means, period=1)
+
+    totals = np.zeros(6)
+    mean_spins(SIXTEEN_SINGLES, path_from(network), jumps, beta, as_lanes(np.ones((6, 1))), totals, 40_000)
+    tempered = IsingModel(model.edges, beta * model.couplings, beta * model.fields)
+    assert_allclose((1 + totals[numbering.position]) / 2, enumerate_states(tempered)[0], atol=0.01)
 
 
 def test_each_way_alone_is_right_where_both_apply():

@@ -14,7 +14,7 @@ from bpfix.arrays import Array, Floats, Ints, Mask
 from bpfix.compiled.signed import N_LANES
 from bpfix.inference.effort import Effort, reporting_to
 from bpfix.inference.mean_field import mean_field_bound
-from bpfix.inference.modes.crossing import crossed
+from bpfix.inference.modes.crossing import DIFFERENT, crossed
 from bpfix.inference.modes.relaxation import Relaxed, relaxed
 from bpfix.inference.modes.starts import first_starts, random_starts
 from bpfix.inference.network import Network, build_network, pass_work
@@ -25,6 +25,7 @@ _JOB_WORK = 1e6  # that of its Python
 _GENERATIONS = 4  # of a search; each crosses its starts with the best mode of those before it
 _TEMPERATURES = (0.0, 2.0)  # of crossing, by turns: for the best mode, and for those that are nearly as good
 _SEARCHES = (0, 1)
+_MOST_VARIANTS = 11
 
 
 class Modes(NamedTuple):
@@ -34,9 +35,10 @@ class Modes(NamedTuple):
     bounds: Floats  # (mode,) their lower bounds on log Z, without the model's constant
     found_by: Mask  # (mode, search)
     n_starts: int
+    variants: Array  # (variant, node) good modes with some regions in a less likely mode
 
     def select(self, kept: Array) -> "Modes":
-        return Modes(self.means[kept], self.bounds[kept], self.found_by[kept], self.n_starts)
+        return self._replace(means=self.means[kept], bounds=self.bounds[kept], found_by=self.found_by[kept])
 
 
 class _Job(NamedTuple):
@@ -66,7 +68,7 @@ def first_modes(model: IsingModel, network: Network, position: Ints, rng: np.ran
     starts[:, position] = np.vstack([first_starts(model, rng) for _ in _SEARCHES])
     found = relaxed(network, starts, _seed(rng), meter=np.zeros(1))
     finders = np.repeat(_SEARCHES, N_LANES // len(_SEARCHES))
-    return _distinct(Modes(*found, finders[:, None] == _SEARCHES, N_LANES))
+    return _distinct(Modes(*found, finders[:, None] == _SEARCHES, N_LANES, variants=found.means[:0]))
 
 
 def search(network: Network, modes: Modes, n_jobs: int, rng: np.random.Generator, effort: Effort) -> Modes:
@@ -114,7 +116,25 @@ def _breed(
     means = np.vstack([modes.means, *(some.means for some in found)])
     bounds = np.concatenate([modes.bounds, *(some.bounds for some in found)])
     found_by = np.vstack([modes.found_by, finders[:, None] == _SEARCHES])
-    return _distinct(Modes(means, bounds, found_by, modes.n_starts + N_LANES * len(jobs)))
+    merged = _distinct(Modes(means, bounds, found_by, modes.n_starts + N_LANES * len(jobs), modes.variants))
+    children = [some.means[N_LANES:] for some, job in zip(found, jobs, strict=True) if job.temperature]
+    return merged._replace(variants=_most_varied(np.vstack([modes.variants, *children]), merged.means[0]))
+
+
+def _most_varied(candidates: Array, best: Array) -> Array:
+    """A few that between them differ from the best mode wherever any candidate does."""
+    differs = (np.abs(candidates - best) > DIFFERENT).astype(np.float32)
+    is_open = np.ones(len(best), bool)  # no chosen one differs there yet
+    chosen: list[int] = []
+    while len(chosen) < _MOST_VARIANTS and differs.any():
+        novelty = differs @ is_open
+        if not novelty.any():  # all is covered, so cover it once more
+            is_open[:] = True
+            continue
+        chosen.append(int(novelty.argmax()))
+        is_open &= differs[chosen[-1]] == 0
+        differs[chosen[-1]] = 0
+    return candidates[chosen]
 
 
 def _distinct(modes: Modes) -> Modes:

@@ -14,7 +14,7 @@ from bpfix.compiled.random import derive, fine_uniform
 from bpfix.inference.effort import WORK
 from bpfix.inference.network import Network
 
-_DIFFERENT = 0.2  # means that are closer than this count as the same
+DIFFERENT = 0.2  # means that are closer than this count as the same
 _WORK_PER_SLOT = 3
 
 
@@ -83,7 +83,7 @@ def _cross(
         bond_key, choice_key = derive(seed, 2 * turn), derive(seed, 2 * turn + 1)
         for node in range(n_nodes):
             before[node], shifts[node] = means[node], donors[turn, node] - means[node]
-            is_left[node] = abs(shifts[node]) > _DIFFERENT
+            is_left[node] = abs(shifts[node]) > DIFFERENT
             n_slots += 1 + is_left[node] * np.int64(network.start[node + 1] - network.start[node])
         for first in range(n_nodes):
             if is_left[first]:

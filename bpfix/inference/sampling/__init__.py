@@ -2,6 +2,7 @@
 
 sampler, attempts             longer and longer stages, and which of their answers to believe
 across_modes, ladder          one way: simulated tempering, with `integration` for log Z
+stuck                         where its chains are stuck apart, jumps for the next stage
 within_modes, basins          the other: chains in the known modes, weighed by annealing
 annealing, chains, measuring  running the chains; moves/ is one sweep of them
 estimates, answer             from their sums to means and errors

@@ -19,7 +19,7 @@ from bpfix.inference.sampling.annealing import (
 )
 from bpfix.inference.sampling.chains import Ensemble, advance, chains_at, measured_plan, plan_for
 from bpfix.inference.sampling.estimates import edge_products, pooled_over
-from bpfix.inference.sampling.integration import Loop, cool_and_heat, log_z_up_to
+from bpfix.inference.sampling.integration import Loop, cool_and_heat, hysteresis_above, log_z_up_to
 from bpfix.inference.sampling.ladder import ONE_RUNG, Estimate, ladder_for, log_z_across, tuned
 from bpfix.inference.sampling.measuring import Sums, added
 from bpfix.inference.sampling.moves import Moves, sweep_work
@@ -31,7 +31,7 @@ from bpfix.inference.sampling.runs import MOST_PACKS, Problem, Run
 _ANNEALING, _TRIAL = 0.12, 0.01  # shares of the work: for log Z, and for each of the short runs that tune
 _MILD_FIELD = 0.5  # so much of a field stays; the rest may only offset couplings, and so melts with them
 _N_LADDER_TRIALS = 4
-_SEEDED = 3  # chains of a pack that start in the best known mode
+_SEEDED = 4  # chains of a pack that start in a mode from the search
 _KEPT, _KEPT_NODES = 32, 500_000  # copies of the states: at most, and times the number of nodes
 _ROUNDS = (0.25, 0.4, 1.0)  # of measuring, each with this share of the work that is then left
 _SWEEPS_PER_PACK = 500_000  # more packs use more cores, but each chain is shorter, and must forget its start
@@ -41,9 +41,12 @@ _COUPLING_POWER = 0.1  # so small that it only settles near ties
 
 
 def temper(
-    problem: Problem, best_mode: Array, work: float, rng: np.random.Generator, effort: Effort
+    problem: Problem, starts: Array, work: float, rng: np.random.Generator, effort: Effort
 ) -> Iterator[Run]:
-    """Fresh chains are annealed, their ladder is tuned, and they are measured in a few rounds."""
+    """Fresh chains are annealed, their ladder is tuned, and they are measured in a few rounds.
+
+    A few chains begin at the (start, node) means instead.
+    """
     end, moves = effort.spent + work, problem.moves
     path = path_from(problem.network, problem.network.fields.clip(-_MILD_FIELD, _MILD_FIELD))
     all_sweeps = work / sweep_work(problem.network, moves)
@@ -55,7 +58,7 @@ def temper(
     def annealed(moves: Moves, share: float, earlier: Profile | None) -> tuple[Loop, Ensemble]:
         own_sweeps = int(share * work / n_packs / sweep_work(problem.network, moves))
         loop = cool_and_heat(path, moves, n_packs, own_sweeps, earlier, rng, effort)
-        packs = list(map(chains_at, _seeded(loop.spins, best_mode, rng)))
+        packs = list(map(chains_at, _seeded(loop.spins, starts, rng)))
         return loop, Ensemble(path, moves, ONE_RUNG, packs)
 
     pilot, ensemble = annealed(moves, _TRIAL, None)
@@ -84,13 +87,17 @@ def temper(
         yield Run(ensemble, total, _log_z(loop, ensemble, total), _unseen(ensemble, total))
 
 
-def _seeded(packs: list[Array], best_mode: Array, rng: np.random.Generator) -> list[Array]:
+def _seeded(packs: list[Array], starts: Array, rng: np.random.Generator) -> list[Array]:
     """Annealed chains can all end in the same wrong mode. If some start elsewhere, R-hat shows that.
 
     The first pack stays as it is, and so owes nothing to the search for modes.
     """
     is_seeded = np.arange(N_LANES) < _SEEDED
-    return [packs[0], *(np.where(is_seeded, drawn_from(best_mode, rng), spins) for spins in packs[1:])]
+    seeded = [packs[0]]
+    for index, spins in enumerate(packs[1:]):
+        means = starts[(_SEEDED * index + np.arange(N_LANES)) % len(starts)]
+        seeded.append(np.where(is_seeded, drawn_from(means.T, rng), spins))
+    return seeded
 
 
 def _clusters_of(
@@ -110,7 +117,7 @@ def _clusters_of(
     plan = plan_for(ensemble, work)
     _, sums = advance(ensemble, plan, rng, effort)
     flip_rates = np.hstack([pack.flips for pack in sums]).mean(axis=1, dtype=float) / plan.n_sweeps
-    return chosen_clusters(network, candidates, flip_rates)
+    return chosen_clusters(network, candidates, flip_rates[: len(candidates.period)])
 
 
 def _steps_of(sums: list[Sums]) -> Floats:
@@ -119,8 +126,11 @@ def _steps_of(sums: list[Sums]) -> Floats:
 
 def _log_z(loop: Loop, ensemble: Ensemble, sums: list[Sums]) -> Estimate:
     """By annealing up to the ladder, and by the ladder from there; or by annealing alone, if better."""
-    hot, cold = log_z_up_to(loop, ensemble.ladder.betas[0]), log_z_across(ensemble.ladder, _steps_of(sums))
-    both = Estimate(hot.value + cold.value, math.hypot(hot.error, cold.error))
+    hottest = ensemble.ladder.betas[0]
+    hot, cold = log_z_up_to(loop, hottest), log_z_across(ensemble.ladder, _steps_of(sums))
+    round_trips = float(np.mean([pack.arrivals[0] for pack in sums])) / N_LANES
+    hysteresis = hysteresis_above(loop, hottest, round_trips)
+    both = Estimate(hot.value + cold.value, math.hypot(hot.error, cold.error, hysteresis))
     value, error = min(log_z_up_to(loop, 1.0), both, key=lambda estimate: estimate.error)
     return Estimate(value + float(reference_log_z(ensemble.path.reference_fields)), error)
 

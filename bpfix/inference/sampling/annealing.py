@@ -95,7 +95,7 @@ def drawn_from(means: Array, rng: np.random.Generator) -> Array:
 
 def anneal(path: Path, moves: Moves, schedule: Schedule, spins: Array, seed: int, meter: Floats) -> Annealed:
     """One pack of sixteen chains, in the calling thread."""
-    spins, flips = as_lanes(spins), lane_zeros(len(moves.clusters.period))
+    spins, flips = as_lanes(spins), lane_zeros(moves.n_counted)
     means, variances = np.zeros((2, len(schedule.betas) - 1, N_LANES))
     profile = Profile(schedule.betas, means, variances)
     work = sweep_work(path.network, moves)

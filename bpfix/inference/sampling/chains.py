@@ -85,7 +85,7 @@ def advance(
 
     def job(before: Chains, seed: int, meter: Floats) -> tuple[Chains, Sums]:
         chains = Chains._make(map(np.copy, before))._replace(spins=as_lanes(before.spins))
-        sums = empty_sums(path.network, plan, len(ladder.betas), len(moves.clusters.period))
+        sums = empty_sums(path.network, plan, len(ladder.betas), moves.n_counted)
         _temper(SIXTEEN_SINGLES, path, moves, ladder, plan, chains, sums, seed, work, meter)
         return chains, sums
 

@@ -19,6 +19,7 @@ from bpfix.inference.sampling.moves.spins import HEAT_BATH
 
 _PHASES = 3  # of each step: one in which β moves and the chains settle, and two in which U is measured
 _FEWEST_STEPS = 4
+_TINY = 1e-30
 _LAG_SHARE = 1 / 3  # of the gap between the two ways, which counts as the error of their mean
 _GAIN_OF_HALVING = 3  # the steps; it is 15 for a smooth energy, but less at a sharp transition
 
@@ -79,3 +80,17 @@ def log_z_up_to(loop: Loop, beta: float) -> Estimate:
     covariance = max(np.cov(low, high)[0, 1] - 2 * low.std() * high.std() / math.sqrt(n_chains), 0)
     frozen = min(covariance, 2 * math.sqrt(covariance))
     return Estimate(float(value), math.hypot(noise, lag, frozen, (value - coarse) / _GAIN_OF_HALVING))
+
+
+def hysteresis_above(loop: Loop, beta: float, round_trips: float) -> float:
+    """The error that a ladder from `beta` to 1 inherits from the gap between the two ways.
+
+    Each of a chain's `round_trips` closes that gap further, but only if the two ways have met at `beta`.
+    """
+    from scipy.interpolate import PchipInterpolator
+
+    betas = loop.profile.betas
+    gap = PchipInterpolator(betas, (loop.heating - loop.cooling).mean(axis=1))
+    variance = np.interp(beta, betas, loop.cooling.var(axis=1))
+    still_open = gap(beta) ** 2 / (gap(beta) ** 2 + variance + _TINY)
+    return float(_LAG_SHARE * abs(gap.integrate(beta, 1)) * max(still_open, 1 / (1 + round_trips)))

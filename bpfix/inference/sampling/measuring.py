@@ -38,12 +38,12 @@ class Sums(NamedTuple):
     n_sweeps: int
     steps: Floats  # see `ladder.py`
     arrivals: Ints  # (1,) how often a chain came to β = 1 from the hottest rung
-    flips: Array  # (cluster, lane) how often each was reversed
+    flips: Array  # (move, lane) as in `Workspace`
     kept_states: Array  # (copy, lane, N); all 0 for a chain that was not at β = 1
     kept_energies: Floats  # (copy, lane)
 
 
-def empty_sums(network: Network, plan: Plan, n_rungs: int, n_clusters: int) -> Sums:
+def empty_sums(network: Network, plan: Plan, n_rungs: int, n_counted: int) -> Sums:
     n_nodes, n_slots = (len(network.fields), len(network.neighbours)) if plan.period else (0, 0)
     return Sums(
         counts=lane_zeros(1)[0],
@@ -56,7 +56,7 @@ def empty_sums(network: Network, plan: Plan, n_rungs: int, n_clusters: int) -> S
         n_sweeps=plan.n_sweeps,
         steps=np.zeros((n_rungs - 1, 2, 2, N_LANES)),
         arrivals=np.zeros(1, np.int64),
-        flips=lane_zeros(n_clusters),
+        flips=lane_zeros(n_counted),
         kept_states=np.zeros((plan.n_kept, N_LANES, len(network.fields)), np.int8),
         kept_energies=np.zeros((plan.n_kept, N_LANES)),
     )

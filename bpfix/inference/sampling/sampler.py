@@ -31,6 +31,7 @@ from bpfix.inference.sampling.moves.path import path_from
 from bpfix.inference.sampling.moves.spins import BOLD
 from bpfix.inference.sampling.moves.trees import find_trees
 from bpfix.inference.sampling.runs import Problem
+from bpfix.inference.sampling.stuck import jumps_for
 from bpfix.inference.sampling.within_modes import MOST_MODES, weigh_modes
 from bpfix.model import IsingModel
 
@@ -38,7 +39,7 @@ _GROWTH, _MARGIN = 5, 1.7  # of the work from one stage to the next: at most, an
 _LAST_GROWTH = 4  # a stage that leaves no room for one this much longer takes all that is left
 _TRIALS, _FIRST_TRIAL = 0.05, 0.4  # the most of the remaining effort that each way may have in a trial
 _LEAST_WORK, _FEWEST_SWEEPS = 1e7, 200  # of a stage, and of each pack in it; tuning takes about as long
-_SEARCH = 0.2  # of a stage's work
+_SEARCH, _JUMP_TRIAL = 0.2, 0.01  # of a stage's work
 _FIRST_JOBS, _MOST_JOBS = 24, 128  # of the search: in the first stage, if affordable, and in any stage
 
 
@@ -110,8 +111,12 @@ def _after_search(sampling: Sampling, work: float, rng: np.random.Generator, eff
 def _after_tempering(
     sampling: Sampling, work: float, accuracy: float, rng: np.random.Generator, effort: Effort
 ) -> Sampling:
-    problem = sampling.problem
-    for run in temper(problem, sampling.modes.means[0], work, rng, effort):
+    problem, modes, end = sampling.problem, sampling.modes, effort.spent + work
+    if sampling.across and not problem.is_plain:
+        jumps = jumps_for(problem, sampling.across.run, _JUMP_TRIAL * work, rng, effort)
+        problem = problem._replace(moves=problem.moves._replace(jumps=jumps))
+    starts = np.vstack([modes.means[0], modes.variants])
+    for run in temper(problem, starts, max(end - effort.spent, 0), rng, effort):
         across = Attempt(run, answer_from(problem, run, sampling.guess))
         sampling = cross_checked(sampling._replace(across=across))
         if is_accurate(best_attempt(sampling).result, accuracy):

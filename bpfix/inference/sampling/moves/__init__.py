@@ -1,4 +1,4 @@
-"""One sweep of sixteen Markov chains: single spins, then trees of spins, then clusters."""
+"""One sweep of sixteen Markov chains: single spins, trees of spins, clusters, and at times a jump."""
 
 from typing import NamedTuple
 
@@ -11,11 +11,12 @@ from bpfix.compiled.packs import Pack, splat, stored_in, widen, width_of
 from bpfix.compiled.random import derive
 from bpfix.inference.network import Network, pass_work
 from bpfix.inference.sampling.moves.clusters import NO_CLUSTERS, Clusters, reverse_clusters, work_of_each
+from bpfix.inference.sampling.moves.jumps import NO_JUMPS, Jumps, jump_work, try_jump
 from bpfix.inference.sampling.moves.path import Path
 from bpfix.inference.sampling.moves.spins import HEAT_BATH, STRETCH, flip_spins
 from bpfix.inference.sampling.moves.trees import NO_TREES, Trees, draw_trees, tree_work
 
-_SPINS, _TREES, _CLUSTERS = range(3)  # the streams of random numbers in a sweep
+_SPINS, _TREES, _CLUSTERS, _JUMPS = range(4)  # the streams of random numbers in a sweep
 _ENERGY_PERIOD = 64  # sweeps, after which U is computed afresh, since its changes are summed in float32
 
 
@@ -23,6 +24,12 @@ class Moves(NamedTuple):
     caution: float  # of the rule for flips; see `flip_at`
     trees: Trees
     clusters: Clusters
+    jumps: Jumps = NO_JUMPS
+
+    @property
+    def n_counted(self) -> int:
+        """The moves whose successes are counted: each cluster, and then each jump."""
+        return len(self.clusters.period) + len(self.jumps.start) - 1
 
 
 SINGLE_SPINS = Moves(HEAT_BATH, NO_TREES, NO_CLUSTERS)
@@ -32,14 +39,15 @@ class Workspace(NamedTuple):
     """What a sweep changes. The first three hold packs."""
 
     spins: Array  # (N,)
-    flips: Array  # (cluster,) how often each was reversed
+    flips: Array  # how often each cluster was reversed, and then how often each jump was accepted
     scratch: Array
     energy: Floats  # (lane,) U
 
 
 def sweep_work(network: Network, moves: Moves) -> float:
     of_clusters = (work_of_each(moves.clusters) / moves.clusters.period).sum()
-    return float(round(pass_work(network) + tree_work(network, moves.trees) + of_clusters))
+    of_sets = tree_work(network, moves.trees) + of_clusters + jump_work(network, moves.jumps)
+    return float(round(pass_work(network) + of_sets))
 
 
 @helper
@@ -47,6 +55,7 @@ def workspace_for(one: Pack, path: Path, moves: Moves, spins: Array, flips: Arra
     room, start = STRETCH, moves.trees.start
     for tree in range(len(start) - 1):
         room = max(room, 2 * int(start[tree + 1] - start[tree]))
+    room = max(room, len(moves.jumps.nodes))
     space = Workspace(spins, flips, allocate_packs(one, room), np.empty(width_of(one)))
     _compute_energy(one, path, space)
     return space
@@ -79,6 +88,14 @@ def sweep(one: Pack, path: Path, moves: Moves, space: Workspace, beta: Pack, see
     change += reverse_clusters(
         one, path, moves.clusters, spins, beta, caution, derive(key, _CLUSTERS), count, space.flips
     )
+    n_jumps = len(moves.jumps.start) - 1
+    if n_jumps and count % moves.jumps.period == 0:
+        jump = count // moves.jumps.period % n_jumps
+        gain, accepted = try_jump(
+            one, path, moves.jumps, jump, spins, beta, derive(key, _JUMPS), space.scratch
+        )
+        space.flips[len(moves.clusters.period) + jump] += accepted
+        change += gain
     for lane in range(width_of(one)):
         space.energy[lane] += stored_in(change, lane)
     if (count + 1) % _ENERGY_PERIOD == 0:
