@@ -12,7 +12,7 @@ from bpfix.arrays import Floats
 
 TRIED, ACCEPTED = 0, 1  # the number of tries, and the sum of their chances
 _SPACING = 1.2  # between rungs, at which about half of the steps are taken
-_SWEEPS_PER_SQUARED_LENGTH = 150  # a chain diffuses, and needs about this many for some dozen round trips
+_SWEEPS_PER_SQUARED_LENGTH = 300  # a chain diffuses, and needs about this many for some dozen round trips
 _WORTHWHILE = 0.15  # of the way to β = 0; a ladder that cannot go as far melts nothing
 _HOLD = 0.3  # copies of the target rung, for each other rung
 _HOT_DISCOUNT = 3.0  # in the logarithm of the visits to β = 0: hot chains forget quickly, and need less time

@@ -20,7 +20,7 @@ from bpfix.model.topology import components
 
 _STUCK = 0.3  # of a spin's variance lies between the chains; that is an R-hat of 1.2
 _EXPLAINED = 0.25  # of the chains' disagreement at a node, by their two groups; chance gives 1 / chains
-_JUMP_SHARE = 0.3  # of the work of the single spins
+_JUMP_SHARE = 0.15  # of the work of the single spins
 _MOST_REGIONS, _WORK_PER_MEAN = 64, 3  # that are new in a stage; and the work of outlining one
 _RAREST = 1e-3  # a jump that is accepted in fewer of its tries is dropped
 
