@@ -152,9 +152,9 @@ def opposed(rng: Generator) -> Case:
     return _solved(IsingModel(shape.edges, bare.couplings, fields))
 
 
-def planted(rng: Generator) -> Case:
+def planted(rng: Generator, fewest_hidden: int = 8, most_hidden: int = 14) -> Case:
     """A 0/1 Boltzmann machine. Each hidden unit calls up a pattern that is about as likely as none."""
-    n_hidden, n_visible = int(rng.integers(8, 15)), int(rng.integers(60, 250))
+    n_hidden, n_visible = int(rng.integers(fewest_hidden, most_hidden + 1)), int(rng.integers(60, 250))
     weights = _log_uniform(rng, 0.5, 3) * rng.normal(size=(n_hidden, n_visible))
     visible = rng.normal(rng.uniform(-1, 0), 0.5, n_visible)
     gains = np.logaddexp(0, visible + weights).sum(axis=1) - np.logaddexp(0, visible).sum()
@@ -181,9 +181,22 @@ def planted_blocks(rng: Generator) -> Case:
     return _solved(IsingModel(*map(np.concatenate, (edges, couplings, fields))))
 
 
+def planted_in_glass(rng: Generator) -> Case:
+    """Small Boltzmann machines, each held by a few edges to a glass that has too many modes to list."""
+    glass = _on(nx.grid_graph([4, 4, int(rng.integers(10, 25))]), rng, 0.8, 2).model
+    edges, couplings, fields = [glass.edges], [glass.couplings], [glass.fields]
+    for _ in range(rng.integers(1, 5)):
+        machine, first = planted(rng, 2, 4).model, sum(map(len, fields))
+        held = first + rng.choice(machine.n_nodes, 3, replace=False)
+        edges += [first + machine.edges, np.column_stack([np.full(3, rng.integers(glass.n_nodes)), held])]
+        couplings += [machine.couplings, rng.uniform(-0.5, 0.5, 3)]
+        fields.append(machine.fields)
+    return _solved(IsingModel(*map(np.concatenate, (edges, couplings, fields))))
+
+
 FAMILIES: list[Callable[[Generator], Case]] = [
     grid, torus, slab, regular, hubs, complete, communities, planar, mean_field, bipartite,
-    hard_zeros, opposed, planted, planted_blocks,
+    hard_zeros, opposed, planted, planted_blocks, planted_in_glass,
 ]  # fmt: skip
 
 

@@ -15,7 +15,7 @@ from bpfix.inference.effort import WORK
 from bpfix.inference.network import Network
 
 DIFFERENT = 0.2  # means that are closer than this count as the same
-_WORK_PER_SLOT = 3
+_WORK_PER_SLOT = 4
 
 
 def crossed(
@@ -38,18 +38,34 @@ def _entropy(mean: float) -> float:
 
 
 @leaf
+def _bond(network: Network, shifts: Array, node: int, slot: int) -> float:
+    """|J Δm_i Δm_j|."""
+    return abs(network.couplings[slot] * shifts[node] * shifts[network.neighbours[slot]])
+
+
+@leaf
+def _firm_bond(network: Network, shifts: Array, node: int) -> float:
+    """A bond of 1 is sure to hold, and so is the node's strongest: then no node is left behind."""
+    strongest = 0.0
+    for slot in range(network.start[node], network.start[node + 1]):
+        strongest = max(strongest, _bond(network, shifts, node, slot))
+    return min(strongest, 1.0)
+
+
+@leaf
 def _grow_region(
-    network: Network, shifts: Array, first: int, key: np.uint64, is_left: Mask, region: Ints
+    network: Network, shifts: Array, firm: Floats, first: int, key: np.uint64, is_left: Mask, region: Ints
 ) -> int:
-    """List the region of node `first`, and return its size. An edge binds with a chance of |J Δm_i Δm_j|."""
+    """List the region of node `first`, and return its size. A weaker bond holds by chance."""
     region[0], is_left[first] = first, False
     size = n_done = 1
     while n_done <= size:
         node = region[n_done - 1]
         for slot in range(network.start[node], network.start[node + 1]):
             other = network.neighbours[slot]
-            bond = abs(network.couplings[slot] * shifts[node] * shifts[other])
-            if is_left[other] and fine_uniform(key, slot) < bond:
+            if not is_left[other]:
+                continue
+            if fine_uniform(key, slot) * min(firm[node], firm[other]) < _bond(network, shifts, node, slot):
                 region[size], is_left[other] = other, False
                 size += 1
         n_done += 1
@@ -77,6 +93,7 @@ def _cross(
     n_nodes, n_slots = len(means), 0
     region, is_left = np.empty(n_nodes, np.int64), np.empty(n_nodes, np.bool_)
     before, shifts = np.empty(n_nodes, np.float32), np.empty(n_nodes, np.float32)
+    firm = np.empty(n_nodes)
     for turn in range(len(donors)):
         if stopping():
             break
@@ -85,9 +102,12 @@ def _cross(
             before[node], shifts[node] = means[node], donors[turn, node] - means[node]
             is_left[node] = abs(shifts[node]) > DIFFERENT
             n_slots += 1 + is_left[node] * np.int64(network.start[node + 1] - network.start[node])
+        for node in range(n_nodes):
+            if is_left[node]:
+                firm[node] = _firm_bond(network, shifts, node)
         for first in range(n_nodes):
             if is_left[first]:
-                members = region[: _grow_region(network, shifts, first, bond_key, is_left, region)]
+                members = region[: _grow_region(network, shifts, firm, first, bond_key, is_left, region)]
                 gain = _adopt(network, means, donors[turn], members)
                 chance = fine_uniform(choice_key, first)
                 if gain <= temperature * math.log(chance / (1 - chance)):

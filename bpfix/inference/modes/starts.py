@@ -29,15 +29,17 @@ def satisfying_spins(model: IsingModel, rng: np.random.Generator) -> Floats:
 def random_starts(network: Network, rng: np.random.Generator) -> Array:
     """(16, node) spins, each row with its own share of +1.
 
-    In half of them, one node and its neighbours agree with each other. That calls up a mode which only this
-    node knows of, such as the pattern that a hidden unit has learnt.
+    In half of them, each node instead agrees with a leader among its neighbours. That calls up a mode which
+    only the leader knows of, such as the pattern that a hidden unit has learnt, in each part of a model.
     """
-    n_nodes = len(network.fields)
+    from scipy.sparse import csr_array
+
+    n_nodes, n_led = len(network.fields), N_LANES // 2
     is_up = rng.random((N_LANES, n_nodes), np.float32) < rng.random((N_LANES, 1))
     starts = np.where(is_up, np.float32(1), np.float32(-1))
-    for start in starts[::2]:
-        node, spin = rng.integers(n_nodes), rng.choice([-1, 1])
-        slots = slice(network.start[node], network.start[node + 1])
-        start[node] = spin
-        start[network.neighbours[slots]] = spin * np.sign(network.couplings[slots])
+    # The voices differ so widely that the loudest decides, and that is more often a node of high degree.
+    loudness = np.diff(network.start) / rng.exponential(size=(n_led, n_nodes))
+    voices = (starts[:n_led] * np.square(np.square(loudness))).T
+    signs = csr_array((np.sign(network.couplings), network.neighbours, network.start), (n_nodes, n_nodes))
+    starts[:n_led] = np.sign(voices + signs @ voices).T
     return starts
