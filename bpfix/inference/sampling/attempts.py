@@ -72,9 +72,9 @@ def best_attempt(sampling: Sampling) -> Attempt:
 
 
 def _reach(attempt: Attempt) -> float:
-    """The answer with the higher log Z has seen more. Tempering gets the benefit of its doubt."""
+    """The answer with the higher log Z has seen more. Tempering gets the benefit of the doubt."""
     result = attempt.result
-    return float(result.log_z if attempt.run.weighing else result.log_z + result.log_z_error)
+    return float(result.log_z + (-1 if attempt.run.weighing else 1) * result.log_z_error)
 
 
 def is_accurate(result: Result, accuracy: float) -> bool:

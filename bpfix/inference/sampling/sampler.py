@@ -21,6 +21,7 @@ from bpfix.inference.sampling.attempts import (
     best_attempt,
     cross_checked,
     is_accurate,
+    standing_attempts,
     trusted_attempts,
 )
 from bpfix.inference.sampling.basins import distinct_modes, sorting_work
@@ -71,11 +72,13 @@ def continued(sampling: Sampling, effort: Effort, accuracy: float) -> Sampling:
         else:
             is_last = effort.left < _LAST_GROWTH * work
             work = effort.left if is_last else work
-            if _weighing_is_better(sampling, accuracy * np.sqrt(_GROWTH * effort.left / sampling.next_work)):
+            within_reach = accuracy * np.sqrt(_GROWTH * effort.left / sampling.next_work)
+            weighs = _weighing_is_better(sampling, within_reach)
+            if not weighs or (not is_last and _is_undecided(sampling)):
+                sampling = _after_tempering(sampling, work, accuracy, rng, effort)
+            if weighs:
                 sampling = _after_search(sampling, work, rng, effort)
                 sampling = _after_weighing(sampling, min(work, effort.left), rng, effort)
-            else:
-                sampling = _after_tempering(sampling, work, accuracy, rng, effort)
         sampling = sampling._replace(next_work=_growth(best_attempt(sampling).result, accuracy) * work)
         if is_last or is_accurate(best_attempt(sampling).result, accuracy):
             return sampling
@@ -89,6 +92,11 @@ def _weighing_is_better(sampling: Sampling, within_reach: float) -> bool:
     run, result = best_attempt(sampling)
     rivals = [other.error for _, other in trusted_attempts(sampling)]
     return bool(run.weighing) and result.error <= max(within_reach, min(rivals, default=np.inf))
+
+
+def _is_undecided(sampling: Sampling) -> bool:
+    """Neither way has converged, and neither is refuted, so tempering may yet catch up."""
+    return len(standing_attempts(sampling)) == 2 and not trusted_attempts(sampling)
 
 
 def _growth(result: Result, accuracy: float) -> float:

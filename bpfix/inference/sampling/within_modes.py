@@ -78,7 +78,7 @@ def weigh_modes(
     packs = [chains_at(arrival.spins, own) for arrival, own in zip(arrivals, weights, strict=True)]
     ensemble = Ensemble(path_from(network), moves, ONE_RUNG, packs)
     ensemble, sums = advance(ensemble, measured_plan(ensemble, end - effort.spent), rng, effort)
-    return Run(ensemble, sums, log_z, unseen, _weighing(modes, least_shares))
+    return Run(ensemble, sums, log_z, unseen, _weighing(modes, least_shares, kept, references))
 
 
 def _matched(
@@ -101,13 +101,15 @@ def _matched(
     return reference_fields(np.array(means))
 
 
-def _weighing(modes: Modes, least_shares: Floats) -> Weighing:
+def _weighing(modes: Modes, least_shares: Floats, kept: Ints, matched: Array) -> Weighing:
     """A mode for which the work did not suffice is taken to be as far above its bound as the others are."""
     from scipy.special import logsumexp
 
     n_tried = len(least_shares)
     untried = least_shares.sum() * np.exp(modes.bounds[n_tried:] - logsumexp(modes.bounds[:n_tried]))
-    return Weighing(reference_fields(modes.means), np.append(least_shares, untried))
+    references = reference_fields(modes.means)
+    references[kept] = matched  # the shares belong to these, which may have moved
+    return Weighing(references, np.append(least_shares, untried))
 
 
 def _unseen(modes: Modes, n_tried: int, kept: Ints, shares: Floats) -> float:
