@@ -119,9 +119,11 @@ def _compress_while_promising(refinement: Refinement, effort: Effort, accuracy: 
 
 
 def _better_of(sampled: Result, compressed: Result) -> Result:
-    """The one that converged, or else has the smaller error. Unless they agree, neither is to be trusted."""
+    """The one that converged, or else has the smaller error. Two equals that disagree refute each other."""
     best, other = sorted([sampled, compressed], key=lambda result: (not result.converged, result.error))
-    return best if agree(best, other) else widened_to(best, other).updated(converged=False)
+    if agree(best, other) or (best.converged and not other.converged):
+        return best
+    return widened_to(best, other).updated(converged=False)
 
 
 def _to_six_digits(result: Result) -> Result:

@@ -14,7 +14,7 @@ from bpfix import IsingModel, Result, graphs
 from bpfix.inference.effort import Effort
 from bpfix.inference.mean_field import mean_field_bound
 from bpfix.inference.modes import find_modes
-from bpfix.inference.sampling.attempts import best_attempt
+from bpfix.inference.sampling.attempts import Attempt, best_attempt
 from bpfix.inference.sampling.sampler import continued, start_sampling
 from bpfix.inference.verdict import held_to
 
@@ -153,6 +153,22 @@ def test_a_bound_refutes_an_answer_below_it():
     assert (held_to(answer, 5.02).converged, held_to(answer, 5.02).log_z) == (True, 5.02)
     refuted = held_to(answer, 15.0)
     assert (refuted.converged, refuted.log_z, refuted.error > 0.99) == (False, 15, True)
+
+
+@pytest.mark.parametrize(("weighed_log_z", "marginal", "error"), [(4.8, 0.5, 0.002), (5.2, 0.7, 0.4)])
+def test_of_two_ways_that_disagree_the_one_with_the_lower_log_z_has_missed_a_mode(
+    weighed_log_z, marginal, error
+):
+    sampling = continued(start_sampling(complete(4, coupling_max=0.1), 0), Effort(1e7), 0.1)
+
+    def claiming(attempt, marginal, log_z):
+        errors = {"error": 0.002, "standard_errors": np.full(4, 0.001), "log_z_error": 0.1}
+        run = attempt.run._replace(log_z=attempt.run.log_z._replace(error=0.1))
+        return Attempt(run, Result(np.full(4, marginal), log_z, **errors))
+
+    within, across = claiming(sampling.within, 0.7, weighed_log_z), claiming(sampling.across, 0.5, 5.0)
+    result = best_attempt(sampling._replace(within=within, across=across)).result
+    assert (result.marginals[0], result.error) == pytest.approx((marginal, error), rel=0.01)
 
 
 def test_compression_is_held_to_the_bound_too(monkeypatch):

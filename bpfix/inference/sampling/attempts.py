@@ -61,9 +61,11 @@ def best_attempt(sampling: Sampling) -> Attempt:
     """The better way's run, and its answer as far as the other way and the bounds bear that out."""
     trusted = trusted_attempts(sampling)
     if len(trusted) == 2 and not agree(trusted[0].result, trusted[1].result):
-        # One has missed a light mode. The search also starts from tempering's states, so it knows more.
+        # One has missed a mode, and so has the lower log Z. Tempering has been to all that were weighed, so
+        # it needs no wider errors if it is the higher.
         within, across = trusted
-        run, result = within.run, widened_to(within.result, across.result)
+        run, result = max(trusted, key=lambda attempt: attempt.result.log_z - attempt.result.log_z_error)
+        result = widened_to(result, across.result) if run is within.run else result
     elif trusted:
         run, result = min(trusted, key=lambda attempt: accuracy_of(attempt.result))
     else:
