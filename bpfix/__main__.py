@@ -1,21 +1,19 @@
-"""The `bpfix` process: what it needs around `cli.main` to start fast and to end cleanly."""
+"""The `bpfix` process: what it needs around `cli.main` to write and to end cleanly."""
 
 import contextlib
-import gc
 import io
 import os
 import sys
 from typing import Any
 
-_YOUNG_OBJECTS = 200_000  # before a collection; imports and compilation make many, and hardly any garbage
-
 
 def console() -> int:
-    gc.set_threshold(_YOUNG_OBJECTS)
     sys.unraisablehook = _exit_if_interrupt
     is_unbuffered = isinstance(getattr(sys.stdout, "buffer", None), io.RawIOBase)
     if is_unbuffered:  # it would drop the rest of a short write
         sys.stdout = open(sys.stdout.fileno(), "w", 1, sys.stdout.encoding, closefd=False)  # noqa: SIM115
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows has a code page without our symbols
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
         from bpfix.cli import INTERRUPTED, main
 
@@ -30,7 +28,6 @@ def console() -> int:
         with contextlib.suppress(OSError):
             sys.stdout.flush()
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-    gc.freeze()  # or Python would search all modules for garbage before it ends
     return status
 
 
@@ -49,7 +46,7 @@ def _exit_if_interrupt(unraisable: Any) -> None:
 
 
 def _exit_interrupted() -> None:
-    """At once, since a compilation may still be on its way out."""
+    """End the process at once, since a compilation may still be on its way out."""
     os.write(2, b"bpfix: interrupted\n")
     os._exit(130)
 

@@ -4,13 +4,24 @@ import contextlib
 import math
 import os
 from collections.abc import Iterator
-from pathlib import Path
+from contextvars import ContextVar
 
+from bpfix.control_groups import memory_limit
 from bpfix.errors import TooLargeError
 
 ALWAYS_THERE = 2**26  # bytes; a smaller job is not checked
-_ROOT = Path("/")
 _MEGABYTE = 2**20
+_own_limit: ContextVar[float] = ContextVar("own_limit", default=math.inf)
+
+
+@contextlib.contextmanager
+def limited_to(n_bytes: float | None) -> Iterator[None]:
+    """Keep to a limit that the system does not know of, such as a Dask worker's."""
+    token = _own_limit.set(n_bytes or math.inf)
+    try:
+        yield
+    finally:
+        _own_limit.reset(token)
 
 
 def require_memory(job: str, n_bytes: float) -> None:
@@ -27,7 +38,9 @@ def spare_memory() -> float:
 
     process = psutil.Process()
     used = process.memory_info()
-    spare = [min([psutil.virtual_memory().total, *_group_limits(), *_slurm_limits()]) - used.rss]
+    spare = [
+        min([psutil.virtual_memory().total, _own_limit.get(), memory_limit(), *_slurm_limits()]) - used.rss
+    ]
     for kind, size in (("RLIMIT_AS", "vms"), ("RLIMIT_DATA", "data")):
         if (
             hasattr(psutil, kind)
@@ -35,20 +48,6 @@ def spare_memory() -> float:
         ):
             spare.append(limit - getattr(used, size))
     return max(min(spare), 0)
-
-
-def _group_limits() -> Iterator[int]:
-    """Those of Linux's control groups, version 1 or 2: the process's own, and all above it."""
-    with contextlib.suppress(OSError):
-        for line in (_ROOT / "proc/self/cgroup").read_text().splitlines():
-            _, controllers, path = line.split(":", 2)
-            if controllers and "memory" not in controllers.split(","):
-                continue
-            group = Path(path.lstrip("/"))
-            for folder in (group, *group.parents):
-                name = "memory.limit_in_bytes" if controllers else "memory.max"
-                with contextlib.suppress(OSError, ValueError):  # no such group in here, or "max"
-                    yield int((_ROOT / "sys/fs/cgroup" / controllers / folder / name).read_text())
 
 
 def _slurm_limits() -> Iterator[int]:

@@ -4,6 +4,7 @@ import ast
 import hashlib
 import importlib.util
 import json
+import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
@@ -63,7 +64,7 @@ def sources_behind(module: str, folder: Path | None = None) -> dict[str, Source]
 
 
 def own_modules(names: Iterable[str]) -> dict[str, Path]:
-    """Of these imported modules, the files of those that are neither installed nor part of bpfix."""
+    """The files of those imported modules that are neither installed nor part of bpfix."""
     files = {name: Path(str(getattr(sys.modules[name], "__file__", ""))) for name in names}
     return {
         name: file for name, file in files.items() if file.suffix == ".py" and not _is_library(name, file)
@@ -71,8 +72,18 @@ def own_modules(names: Iterable[str]) -> dict[str, Path]:
 
 
 def _is_library(name: str, file: Path) -> bool:
-    installed = bool(_INSTALLED & set(file.parts)) or file.is_relative_to(_STANDARD_LIBRARY)
-    return installed or name.partition(".")[0] == "bpfix"
+    package = name.partition(".")[0]
+    if package == "bpfix" or _INSTALLED & set(file.parts) or file.is_relative_to(_STANDARD_LIBRARY):
+        return True
+    depth = name.count(".") + (file.name == "__init__.py")
+    return package in _installed_in(file.parents[min(depth, len(file.parents) - 1)])
+
+
+@cache
+def _installed_in(folder: Path) -> set[str]:
+    """The packages that pip has put into a folder, as `pip install --target` does."""
+    records = [path.read_text("utf-8") for path in folder.glob("*.dist-info/RECORD")]
+    return {re.split("[/.,]", line)[0] for record in records for line in record.splitlines()}
 
 
 def _find_file(name: str, folder: Path | None) -> Path | None:

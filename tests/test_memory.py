@@ -14,6 +14,7 @@ from bpfix import BpfixError, TooWideError, belief_propagation, exact, graphs, i
     [
         ("0::/job/step", {"job/step/memory.max": "max", "job/memory.max": "2000000000"}),
         ("0::/", {"memory.max": "2000000000"}),
+        ("0::/job", {"job/memory.max": "max", "job/memory.high": "2000000000"}),
         ("4:memory:/on/the/host", {"memory/memory.limit_in_bytes": "2000000000"}),
     ],
 )
@@ -22,7 +23,7 @@ def test_a_control_group_limits_the_memory(tmp_path, monkeypatch, line, files):
         path = (tmp_path / "sys/fs/cgroup" / name).resolve()
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(f"{text}\n")
-    monkeypatch.setattr(memory, "_ROOT", tmp_path)
+    monkeypatch.setattr("bpfix.control_groups._ROOT", tmp_path)
     with pytest.raises(BpfixError, match=r"needs 3\.\d+ GB of memory; this process has [01]\.\d+ GB left"):
         belief_propagation(complete(10), 4 * 10**6)
 

@@ -4,12 +4,13 @@ import runpy
 import subprocess
 import sys
 import tomllib
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 from support import DATA, ROOT
 
 LAYERS = [
-    {"arrays", "counts", "errors", "sources"},
+    {"arrays", "control_groups", "counts", "errors", "sources"},
     {"files", "memory"},
     {"compiled"},
     {"model"},
@@ -40,6 +41,17 @@ def test_imports_run_one_way():
             )
             assert package not in ("hydra", "joblib") or home == "experiments", path
             assert package not in ("numba", "llvmlite") or home == "compiled", path
+
+
+def test_no_import_runs_in_a_circle_within_the_model():
+    imports = {}
+    for path in (ROOT / "bpfix" / "model").glob("[!_]*.py"):
+        nodes = [
+            node for node in ast.walk(ast.parse(path.read_text("utf-8"))) if isinstance(node, ast.ImportFrom)
+        ]
+        names = {f"{node.module}.{alias.name}" for node in nodes for alias in node.names}
+        imports[path.stem] = {name.split(".")[2] for name in names if name.startswith("bpfix.model.")}
+    assert set(TopologicalSorter(imports).static_order()) == set(imports)
 
 
 def test_every_package_goes_into_the_wheel():

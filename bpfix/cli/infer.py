@@ -12,10 +12,11 @@ from bpfix.cli.progress import showing_progress
 from bpfix.errors import BpfixError
 
 if TYPE_CHECKING:
-    from bpfix.model import IsingModel
+    from bpfix.inference.result import Answer
+    from bpfix.model import Model
 
 _FORMATS = {  # of each task; the first is the default
-    "marginals": ("table", "json", "csv", "mar", "pr"),
+    "marginals": ("table", "json", "csv", "parquet", "mar", "pr"),
     "pairs": ("table", "json", "csv", "parquet"),
     "map": ("table", "json", "csv", "parquet", "map", "mpe"),
     "samples": ("csv", "parquet", "json", "table"),
@@ -49,6 +50,8 @@ def add_arguments(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
 
 def main(args: argparse.Namespace) -> int:
     from bpfix.cli.method_flags import chosen_options
+    from bpfix.formats import answers
+    from bpfix.formats.reports import report_of
 
     if args.cases and args.task != "marginals":
         raise BpfixError(f"--cases gives marginals, and does not go with --task {args.task}")
@@ -58,72 +61,50 @@ def main(args: argparse.Namespace) -> int:
     if args.plot and task != "marginals":
         raise BpfixError("--plot draws one set of marginals, and does not go with --task or --cases")
     options, form = chosen_options(args), chosen_format(args, _FORMATS[task])
-    if task == "marginals":
-        _answer_marginals(args, form, options)
-    else:
-        _answer_question(args, task, form, options)
-    return 0
-
-
-def _answer_marginals(args: argparse.Namespace, form: str, options: dict[str, Any]) -> None:
-    from bpfix.formats import answers
-    from bpfix.inference.methods import infer
-
     with showing_progress():
         model = chosen_model(args)
         if args.plot:
             from bpfix.figures import marginals, save_as
 
             marginals.require_drawable(model, args.plot)
-        answer = infer(model, args.routine, seed=args.seed, **options)
-        if answer.marginals.ndim > 1:
-            raise BpfixError(
-                f"{answer.method} gave several runs, but the output holds one; use Python for them"
-            )
-        text = answers.FORMATS[form](answer)
-    emit(text, args.out)
-    if args.out or form in ("mar", "pr"):  # these have no place for it
-        print(answers.status(answer), file=sys.stderr)
-    if args.out or form in ("mar", "pr", "csv"):
-        print(answers.what_was_read(model), file=sys.stderr)
+        answer = _answer(args, task, model, options)
+        report = report_of(answer)
+        content = answers.FORMATS[form](report)
+
+    status = answers.status(
+        report, "raise --effort" if "effort" in args.routine.options else "use --method auto"
+    )
+    notes = "\n".join([status, *report.notes, answers.what_was_read(model), ""])
+    emit(f"{notes}\n{content!s}" if form == "table" else content, args.out)
+    if args.out or form not in ("table", "json"):  # the others have no room for all of this
+        print(notes, end="", file=sys.stderr)
     if args.plot:
         with showing_progress():
-            figure = marginals.draw(model, answer.marginals, answer.removed_edges, answers.status(answer))
-            save_as(figure, args.plot)
+            save_as(marginals.draw(model, answer.marginals, answer.removed_edges, status), args.plot)
+    return 0
 
 
-def _answer_question(args: argparse.Namespace, task: str, form: str, options: dict[str, Any]) -> None:
-    from bpfix.formats import cases, reports
+def _answer(args: argparse.Namespace, task: str, model: "Model", options: dict[str, Any]) -> "Answer":
+    from bpfix.formats import cases
+    from bpfix.inference.methods import infer
 
-    describe: Any = {
-        "pairs": reports.of_correlations,
-        "map": reports.of_best_state,
-        "samples": reports.of_samples,
-        "cases": reports.of_cases,
-    }
-    with showing_progress():
-        model = chosen_model(args)
-        if args.method == "exact":
-            options = _exactly(model, options)
-        if args.pairs:
-            options["pairs"] = cases.read_pairs(args.pairs)
-        if args.cases:
-            options["cases"] = cases.read_cases(args.cases, model)
-        report = describe[task](args.routine(model, args.seed, **options))
-        content = reports.FORMATS[form](report)
-    emit(content, args.out)
-    if args.out or form not in ("table", "json"):
-        print(*report.notes, sep="\n", file=sys.stderr)
+    if task == "marginals":
+        return infer(model, args.routine, seed=args.seed, **options)
+    if args.method == "exact":
+        options = _exactly(model, options)
+    if args.pairs:
+        options["pairs"] = cases.read_pairs(args.pairs)
+    if args.cases:
+        options["cases"] = cases.read_cases(args.cases, model)
+    return args.routine(model, args.seed, **options)
 
 
-def _exactly(model: "IsingModel", options: dict[str, Any]) -> dict[str, Any]:
+def _exactly(model: "Model", options: dict[str, Any]) -> dict[str, Any]:
     """Refuse a model that is too wide, and give all the effort that it takes to any other."""
+    from bpfix.inference.default.pieces import require_narrow
     from bpfix.inference.effort import MOST_EFFORT
-    from bpfix.inference.exact.planning import plan_for
 
     if idle := sorted(options.keys() & {"effort", "accuracy"}):
         raise BpfixError(f"--{idle[0]} has no effect with --method exact")
-    free, max_width = model.free_part().model, options.get("max_width")
-    if free.n_nodes:
-        plan_for(free.keep_edges(free.couplings != 0), max_width).require_fit(max_width)
+    require_narrow(model, options.get("max_width"))
     return options | {"effort": MOST_EFFORT / 2}

@@ -50,11 +50,9 @@ def add_method_flags(parser: argparse.ArgumentParser, argv: Sequence[str]) -> No
             raise BpfixError(
                 f"{routine.name} must rename its option {name}, since {flag(name)} is taken"
             ) from None
-    known = parser.format_usage()  # the other methods are imported only if a flag may be theirs
-    if any(word.startswith("--") and word.partition("=")[0] not in known for word in argv):
-        others = {name for method in METHODS for name in find_method(method).options} | {"n_samples"}
-        for name in others - set(routine.options):
-            add_option(name, argparse.SUPPRESS)
+    others = {name for method in METHODS for name in find_method(method).options} | {"n_samples"}
+    for name in others - set(routine.options):
+        add_option(name, argparse.SUPPRESS)
     if {"-h", "--help"} & set(argv):
         parser.formatter_class = argparse.RawDescriptionHelpFormatter
         lines = [f"  {name:<16}{summary_of(function)}" for name, function in METHODS.items()]

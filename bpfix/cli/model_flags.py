@@ -1,9 +1,8 @@
 """The arguments that name a model, its convention and its evidence."""
 
 import argparse
-import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from bpfix.errors import BpfixError
 
@@ -54,7 +53,6 @@ def chosen_model(args: argparse.Namespace) -> "IsingModel":
     from bpfix.formats import read_model
     from bpfix.formats.evidence import parse_observations
 
-    _spare_pandas()
     named: dict[Path, str] = {}
     for name in _FILES:
         path, flag = getattr(args, name, None), "the model" if name == "model" else f"--{name}"
@@ -63,21 +61,3 @@ def chosen_model(args: argparse.Namespace) -> "IsingModel":
     convention = {name: getattr(args, name) for name in ("sign", "states", "beta", "form", "fields")}
     model = read_model(args.model, args.evidence, **convention)
     return model.condition(parse_observations(args.observe, model)) if args.observe else model
-
-
-class _WithoutPandas:
-    def find_spec(self, name: str, *_: Any) -> None:
-        if name == "pandas":
-            raise ImportError(name)
-
-
-def _spare_pandas() -> None:
-    """On its first use pyarrow imports pandas if it can, which is a quarter of a small command's time."""
-    import pyarrow
-
-    hider: Any = _WithoutPandas()
-    sys.meta_path.insert(0, hider)
-    try:
-        pyarrow.scalar(0)
-    finally:
-        sys.meta_path.remove(hider)

@@ -12,7 +12,7 @@ _CLOCK, _EFFORT = "working: {elapsed}", "effort spent: {percentage:3.0f}%|{bar}|
 
 @contextmanager
 def compilation_notice() -> Iterator[None]:
-    from bpfix.compiled.first_use import on_compilation
+    from bpfix.compiled.kernels import on_compilation
 
     def notify() -> None:
         if sys.stderr.isatty():

@@ -1,68 +1,76 @@
-"""Machine code on disk. Numba chooses the folder, and this module the files in it.
+"""Compiling a kernel, and keeping Numba's files of its machine code fit to be loaded.
 
-Numba's own files would not do: they notice an edit to a kernel's file but not to one that it calls into, two
-processes can give one name to different code, and a damaged file raises.
+Numba notices an edit to a kernel's own file, but not to one that it calls into, and it runs a damaged file.
+So a kernel is cached under a name that holds the hash of all its sources, and each file ends in its checksum.
 """
 
 import contextlib
-import pickle
-import sys
-from collections.abc import Callable
-from functools import cache
+import hashlib
+from functools import cache, partial
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
 import numba
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
-from numba.core.serialize import dumps
 
-from bpfix.compiled.first_use import announce_compilation
-from bpfix.files import writing
 from bpfix.sources import digest, digest_of, sources_behind
 
-
-class KernelCache(FunctionCache):
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        self._cache_file: Any = _Files(Path(self.cache_path), function)
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        """Numba's own would first load all of its compiler, which takes longer than most answers."""
-        rtsys.initialize(context)
-        loaded = self._load_overload(signature, context)
-        if loaded is None:
-            announce_compilation()
-        return loaded
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
-class _Files:
-    """A file per version of a kernel: <kernel>-<hash of its source>-<hash of its argument types>.nbc."""
+class MachineCode:
+    """A kernel in one arithmetic, with files of its own: workers may compile others at the same time."""
 
-    def __init__(self, folder: Path, function: Callable[..., Any]) -> None:
-        self.folder = folder
-        self.module = function.__module__
-        self.kernel = f"{self.module}.{function.__name__}"
+    n_loaded = 0  # how often this process has had to compile or load some
 
-    def load(self, key: Any) -> Any:
+    def __init__(self, function: Any, arithmetic: Any) -> None:
+        self.name = f"{function.__name__}_{digest(function.__module__, str(arithmetic))[:8]}_"
+        self.n_signatures = 0
+        renamed = FunctionType(function.__code__, function.__globals__)
+        renamed.__qualname__ = self.name + _source_version(function.__module__)  # this names the files
+        compile_it: Any = partial(numba.njit, renamed, nogil=True, error_model="numpy")
         try:
-            return pickle.loads(self._path(key).read_bytes())
-        except Exception:  # missing or damaged, in any of the ways that unpickling can fail: compile again
-            return None
+            self.dispatcher = compile_it(cache=True)
+        except RuntimeError:  # no folder is writable, so each process compiles for itself
+            self.dispatcher = compile_it()
+        self._discard_unsound_files(renamed.__qualname__)
 
-    def save(self, key: Any, code: Any) -> None:
-        with contextlib.suppress(OSError):  # a full disk costs the next process time, and nothing else
-            for path in self.folder.glob(f"{self.kernel}-*.nbc"):
-                if _source_hash(self.module) not in path.name:
+    def run(self, arguments: tuple[Any, ...]) -> Any:
+        try:
+            return self.dispatcher(*arguments)
+        except OSError as error:
+            if error.errno is None:  # not the system's, but such as a signal handler's TimeoutError
+                raise
+            return self.dispatcher(*arguments)  # the disk has no room for the code, which is compiled anyway
+        finally:
+            if self.n_signatures < len(self.dispatcher.overloads):
+                self.n_signatures = len(self.dispatcher.overloads)
+                MachineCode.n_loaded += 1
+                self._seal_files()
+
+    def _discard_unsound_files(self, current_name: str) -> None:
+        """An index and its code belong together, so one outdated or damaged file takes all with it."""
+        with contextlib.suppress(OSError):  # another process is at it too
+            if not all(current_name in path.name and _is_sealed(path.read_bytes()) for path in self._files()):
+                for path in self._files():
                     path.unlink(missing_ok=True)
-            with writing(self._path(key)) as temporary:
-                temporary.write_bytes(dumps(code))
 
-    def _path(self, key: Any) -> Path:
-        version = digest(repr(key), numba.__version__, sys.version)
-        return self.folder / f"{self.kernel}-{_source_hash(self.module)}-{version}.nbc"
+    def _seal_files(self) -> None:
+        """Add the checksums to new files. They are pickles, whose readers ignore what follows."""
+        for path in self._files():
+            with contextlib.suppress(OSError), path.open("r+b") as file:
+                if not _is_sealed(content := file.read()):
+                    file.write(hashlib.sha256(content).digest())
+
+    def _files(self) -> list[Path]:
+        folder = self.dispatcher.stats.cache_path
+        return list(Path(folder).glob(f"*.{self.name}*.nb[ic]")) if folder else []
 
 
 @cache
-def _source_hash(module: str) -> str:
+def _source_version(module: str) -> str:
     return digest_of(sources_behind(module))
+
+
+def _is_sealed(content: bytes) -> bool:
+    return hashlib.sha256(content[:-_CHECKSUM_BYTES]).digest() == content[-_CHECKSUM_BYTES:]

@@ -1,7 +1,5 @@
 """Moving ordinary floats into and out of packs."""
 
-import math
-
 import numpy as np
 
 from bpfix.arrays import Array
@@ -15,19 +13,19 @@ _LARGEST_PRODUCT = 1e25  # leaves room for a factor of 1e280
 @leaf
 def encode(like: Pack, logarithm: float) -> float:
     """What a lane stores for exp(logarithm)."""
-    return logarithm if is_logarithmic(like) else math.exp(logarithm)
+    return logarithm if is_logarithmic(like) else np.exp(logarithm)
 
 
 @leaf
 def decode(like: Pack, stored: float) -> float:
     """The logarithm of the number that a lane stores."""
-    return np.float64(stored) if is_logarithmic(like) else math.log(np.float64(stored))
+    return np.float64(stored) if is_logarithmic(like) else np.log(np.float64(stored))
 
 
 @leaf
 def store(like: Pack, number: float) -> float:
     """What a lane stores for a number."""
-    return math.log(number) if is_logarithmic(like) else number
+    return np.log(number) if is_logarithmic(like) else number
 
 
 @leaf
@@ -39,7 +37,7 @@ def constant(like: Pack, number: float) -> Pack:
 @leaf
 def value_in(pack: Pack, lane: int) -> float:
     """The number in one lane."""
-    return math.exp(stored_in(pack, lane)) if is_logarithmic(pack) else stored_in(pack, lane)
+    return np.exp(stored_in(pack, lane)) if is_logarithmic(pack) else stored_in(pack, lane)
 
 
 @leaf

@@ -15,7 +15,7 @@ _FINE_BITS = 52  # the same for a float64
 @leaf
 def derive(key: Any, index: Any) -> np.uint64:
     """64 random bits, which serve as a key in turn (SplitMix64; Steele, Lea and Flood 2014)."""
-    bits = np.uint64(key) + (np.uint64(index) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    bits = np.uint64(key) + (np.uint64(np.int64(index)) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return bits ^ (bits >> np.uint64(31))

@@ -10,14 +10,14 @@ from bpfix.errors import BpfixError
 from bpfix.inference.bp import belief_propagation
 from bpfix.inference.bp.propagation import Request, propagate
 from bpfix.inference.effort import EffortOption
-from bpfix.inference.interface import checked
+from bpfix.inference.interface import checked, with_evidence
 from bpfix.inference.methods import infer
 from bpfix.inference.options import Count, PositiveCount
 from bpfix.inference.pruning import removal_order
 from bpfix.inference.pruning.path import removal_path
 from bpfix.inference.result import Result
 from bpfix.model import IsingModel
-from bpfix.queries.pieces import Evidence, given
+from bpfix.model.evidence import Evidence
 
 _CRITERIA = ("bethe_opt", "chow_liu")
 _STEP_WORK, _FEWEST_STEPS = 1e4, 9  # edges times steps along the paths
@@ -103,7 +103,7 @@ def explain(
     effort: EffortOption = 1.0,
 ) -> Explanation:
     """BP's fixed points, and its error as edges are removed. `effort` is that of the reference."""
-    model = given(model, evidence)
+    model = with_evidence(model, evidence)
     _, edges, free = model.free_part()
     if not free.n_edges:
         raise BpfixError("there is nothing to explain: no edge joins two nodes that are not observed")

@@ -14,12 +14,12 @@ from bpfix.diagnosis.stability import contraction_bound, growth_rate
 from bpfix.inference.bp import belief_propagation
 from bpfix.inference.bp.distinct import group_runs
 from bpfix.inference.convex.kernel import Problem, linearise
-from bpfix.inference.interface import checked
+from bpfix.inference.interface import checked, with_evidence
 from bpfix.inference.modes import find_modes
 from bpfix.inference.options import Count, Fraction, PositiveCount
 from bpfix.inference.result import Result
 from bpfix.model import IsingModel
-from bpfix.queries.pieces import Evidence, given
+from bpfix.model.evidence import Evidence
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,7 +31,7 @@ _NEWTON_STEPS, _NEWTON_EDGES = 60, 20_000  # each step solves a sparse system
 
 @dataclass(frozen=True, eq=False)
 class FixedPoint:
-    """With its Bethe `log_z`, and the `share` of the starts that end here. BP takes `messages` as `init`."""
+    """A fixed point of BP, and the `share` of the starts that end there. BP takes `messages` as `init`."""
 
     model: IsingModel
     marginals: Floats
@@ -56,7 +56,7 @@ class FixedPoint:
 
 @dataclass(frozen=True, eq=False)
 class FixedPoints(Sequence[FixedPoint]):
-    """Those that were found, by falling Bethe log Z; and the `runs` from random starts."""
+    """The fixed points that were found, by falling Bethe log Z; and the `runs` from random starts."""
 
     points: tuple[FixedPoint, ...]
     runs: Result
@@ -105,7 +105,7 @@ def fixed_points(
     Runs from the best modes of mean field, and Newton's method from uniform messages, can add some that no
     random start reaches. Those have a share of 0.
     """
-    model = given(model, evidence)
+    model = with_evidence(model, evidence)
     runs = belief_propagation(model, n_starts, max_iter, _TOL, damping, "random_nodes", seed)
     settled = np.flatnonzero(runs.converged)
     found = [FixedPoint(model, runs.marginals[k], runs.messages[k], float(runs.log_z[k]), 0) for k in settled]

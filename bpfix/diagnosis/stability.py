@@ -8,9 +8,9 @@ import numpy as np
 
 from bpfix.arrays import Floats
 from bpfix.inference.bp import cavity_fields
-from bpfix.inference.interface import checked
+from bpfix.inference.interface import checked, with_evidence
 from bpfix.model import IsingModel
-from bpfix.queries.pieces import Evidence, given
+from bpfix.model.evidence import Evidence
 
 _NARROWINGS = 30  # of the ranges in which the cavity fields must lie
 _ROUND, _MOST_ROUNDS = 50, 40  # steps of a power iteration between two estimates
@@ -52,7 +52,7 @@ def contraction_bound(model: IsingModel, *, evidence: Evidence = None) -> float:
 
     It is an upper bound on the spectral radius of Mooij and Kappen's matrix, with their allowance for fields.
     """
-    model = given(model, evidence).free_part().model
+    model = with_evidence(model, evidence).free_part().model
     if not model.n_edges:
         return 0.0
     slopes = _slopes(np.abs(model.couplings), _least_cavities(model))

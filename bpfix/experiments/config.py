@@ -4,14 +4,16 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
+from itertools import product
 from pathlib import Path
 from typing import Any, cast
 
 import yaml
-from hydra import compose, initialize_config_module
-from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+from hydra import compose, initialize_config_module, version
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException
 from omegaconf import OmegaConf
 from omegaconf.errors import ConfigKeyError, MissingMandatoryValue, OmegaConfBaseException
@@ -38,14 +40,35 @@ def expand(overrides: Sequence[str], multirun: bool) -> list[list[str]]:
         if parsed[-1].is_sweep_override() and not multirun:
             raise BpfixError(f"{override}: write a list as key=[a,b], or pass -m for one run per value")
     with _one_line(" ".join(overrides)):
-        return BasicSweeper.split_arguments(parsed, None)[0] if multirun else [list(overrides)]
+        return [list(job) for job in product(*map(_choices, parsed))] if multirun else [list(overrides)]
+
+
+def _choices(override: Override) -> list[str]:
+    if not override.is_sweep_override():
+        return [str(override.input_line)]
+    return [f"{override.get_key_element()}={value}" for value in override.sweep_string_iterator()]
+
+
+@contextmanager
+def _own_hydra() -> Iterator[None]:
+    """Hydra's state is global. A program that uses Hydra itself gets its own back after this block."""
+    callers, callers_version = GlobalHydra.instance().hydra, version.getbase()
+    job_name = HydraConfig.get().job.name if HydraConfig.initialized() else "app"
+    GlobalHydra.instance().clear()
+    try:
+        with initialize_config_module("bpfix.conf", job_name, version_base="1.3"):
+            yield
+    finally:
+        if callers:
+            GlobalHydra.instance().initialize(callers)
+            version.setbase(str(callers_version))
 
 
 def load_config(overrides: Sequence[str] = (), config_dir: StrPath | None = None) -> Config:
     """Compose conf/ with the overrides, and check every key before any work starts."""
     _refuse_hydras_own("\n".join(overrides))
     extra = [] if config_dir is None else _own_configs(Path(config_dir), overrides)
-    with _one_line(" ".join(overrides)), initialize_config_module("bpfix.conf", version_base="1.3"):
+    with _one_line(" ".join(overrides)), _own_hydra():
         composed = compose("config", [_quoted(_allow_option(override)) for override in (*extra, *overrides)])
         plain = cast(dict[str, Any], OmegaConf.to_container(composed, resolve=True, throw_on_missing=True))
         for key in ("sweep", "bp", "parallel"):

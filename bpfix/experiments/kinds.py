@@ -20,13 +20,13 @@ from bpfix.inference.pruning.methods import bp_without
 from bpfix.inference.pruning.path import removal_path
 from bpfix.inference.result import Result
 from bpfix.inference.routines import Routine, RoutineError
-from bpfix.model import IsingModel
+from bpfix.model import Model, require_model
 
 REFUSAL = "refusal"  # a column that only the cache has: why a method did not take a model
 
 
 class Trial(NamedTuple):
-    model: IsingModel
+    model: Model
     seed: int
     reference: Result
 
@@ -57,7 +57,7 @@ def remove_edges(trial: Trial, criteria: Sequence[Variant], setup: Setup) -> lis
         for routine, options, _ in criteria
     ]
     path = removal_path(orders, model.n_edges, setup.n_steps)
-    runs = propagate(model, Request(seed, **setup.bp), path.subgraphs)
+    runs = propagate(require_model(model), Request(seed, **setup.bp), path.subgraphs)
     n_converged = runs.converged.sum(axis=1)
     log_z_errors = (_log_z_errors(runs.log_z, reference) * runs.converged).sum(axis=1)
     columns = {
@@ -67,7 +67,9 @@ def remove_edges(trial: Trial, criteria: Sequence[Variant], setup: Setup) -> lis
         "iterations": runs.iterations.mean(axis=1),
     }
     if setup.metrics:  # these take whole results, which the batch does not keep
-        results = (bp_without(model, np.flatnonzero(~row), seed, **setup.bp) for row in path.subgraphs)
+        results = (
+            bp_without(require_model(model), np.flatnonzero(~row), seed, **setup.bp) for row in path.subgraphs
+        )
         values = [measure_all(setup.metrics, result, reference) for result in results]
         columns |= {name: np.array([row[name] for row in values]) for name in values[0]}
     return [
@@ -107,7 +109,7 @@ def _answered(trial: Trial, method: Variant, setup: Setup) -> Columns:
     return {name: np.array([value]) for name, value in row.items()} | {REFUSAL: np.array([""])}
 
 
-def _refused(model: IsingModel, setup: Setup, reason: str) -> Columns:
+def _refused(model: Model, setup: Setup, reason: str) -> Columns:
     """A method that does not take this model, as `exact` will not take a wide one, leaves a row of nulls."""
     row = dict.fromkeys(["l1_error", "log_z_error", "converged", "seconds"], np.array([np.nan]))
     row["node_errors"] = np.full((1, model.n_nodes), np.nan)

@@ -85,7 +85,7 @@ def find_class(name: str, key: str) -> Routine:
 
 
 class ModelFile(NamedTuple):
-    """It travels to a worker whole, since that may have no such file."""
+    """A model from a file. It is sent to a worker whole, since that may have no such file."""
 
     name: str
     written: IsingModel
@@ -125,7 +125,7 @@ ModelSource = Ensemble | ModelFile
 
 
 def read_model_file(path: Path, convention: Mapping[str, Any]) -> ModelFile:
-    """With the evidence and the answers that stand beside it, as NAME.uai.MAR or NAME.MAR."""
+    """A model with the evidence and the answers that stand beside it, as NAME.uai.MAR or NAME.MAR."""
 
     def beside(suffix: str) -> Path | None:
         stems = (path.name.removesuffix(".gz"), Path(path.name.removesuffix(".gz")).stem)

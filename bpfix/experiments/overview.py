@@ -42,7 +42,7 @@ def overview(summary: pd.DataFrame, varying: Sequence[str], by: Sequence[str] | 
 
 
 def _landmarks(summary: pd.DataFrame, cell: Sequence[str]) -> pd.DataFrame:
-    """Of each cell's steps: the first, the one with the lowest error, and the last."""
+    """Three of each cell's steps: the first, the one with the lowest error, and the last."""
     steps = summary.groupby(list(cell), sort=False, dropna=False)
     rows = {
         "none": steps["removed"].idxmin(),
@@ -81,7 +81,7 @@ def as_markdown(table: pd.DataFrame) -> str:
 
 
 def as_latex(table: pd.DataFrame) -> str:
-    """For the booktabs package."""
+    """The table in LaTeX, for the booktabs package."""
     cells = _cells(table)
     escapes = str.maketrans(_LATEX)
     header, *rows = [" & ".join(cell.translate(escapes) for cell in row) + r" \\" for row in cells]

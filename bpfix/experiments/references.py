@@ -10,7 +10,7 @@ from bpfix.formats.solutions import KnownAnswer
 from bpfix.inference.exact import exact
 from bpfix.inference.methods import infer
 from bpfix.inference.result import Result
-from bpfix.model import IsingModel
+from bpfix.model import Model, require_model
 
 _NUMBERS = ("log_z", "error", "log_z_error", "converged")
 
@@ -19,12 +19,12 @@ def is_worth_caching(reference: Variant, known: KnownAnswer) -> bool:
     return reference.name != "exact" and known.marginals is None
 
 
-def reference_for(model: IsingModel, seed: int, reference: Variant, known: KnownAnswer) -> Result:
+def reference_for(model: Model, seed: int, reference: Variant, known: KnownAnswer) -> Result:
     """A file's own answer where it has one, and otherwise that of the reference method."""
     if known.marginals is not None:
         return Result(known.marginals, known.log_z, exact=True, model=model)
     if reference.name == "exact":
-        result = exact(model, **reference.options)
+        result = exact(require_model(model), **reference.options)
     else:  # not the seed that the compared methods get, with which `auto` would agree with itself
         result = infer(model, reference.routine, seed=seed + 2, **reference.options)
     return result if known.log_z is None else result.updated(log_z=known.log_z, log_z_error=0.0)

@@ -156,7 +156,7 @@ class Config:
         return KINDS[self.kind].always_runs_bp or any(by_routine)
 
     def resolved(self) -> dict[str, Any]:
-        """As it is shown and stored: with every option of what is compared, under that one's name."""
+        """The config as it is shown and stored, with every option of each compared method or criterion."""
         plain = asdict(self) | {"bp": self.bp, "metrics": [metric.name for metric in self.metric_routines]}
         del plain["options"]
         for routine in self._with_options:

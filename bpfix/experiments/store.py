@@ -38,7 +38,7 @@ class Results:
 
     @property
     def varying(self) -> list[str]:
-        """As in a `Collection`: in one run, no config key varies."""
+        """The config keys that vary, as in a `Collection`: in one run, none does."""
         return []
 
     @cached_property
@@ -74,7 +74,7 @@ def load_run(folder: StrPath) -> Results:
 
 
 def _with_counts(summary: pd.DataFrame, models: Path) -> pd.DataFrame:
-    """Before version 3, only the models' own table tells how many of them are behind each mean."""
+    """Add to a summary from before version 3 how many models are behind each mean."""
     try:
         rows, _ = _read(models)
     except BpfixError:  # a summary opens without it

@@ -65,12 +65,12 @@ class Summary:
 
 
 def keys_of(columns: Sequence[str]) -> list[str]:
-    """Of the columns of the models' table, those that tell the summary's rows apart."""
+    """The columns of the models' table that tell the summary's rows apart."""
     return [*columns[: columns.index("model")], *(["removed"] if "removed" in columns else [])]
 
 
 def count_models(rows: pd.DataFrame, measures: Sequence[str]) -> pd.DataFrame:
-    """By the summary's keys: how many models were asked for, and how many have a value in each measure."""
+    """For each row of the summary, how many models were asked for, and how many have each measure."""
     groups = rows.groupby(keys_of(list(rows)), sort=False)
     return pd.DataFrame(
         {ASKED: groups.size()} | {count_column(name): groups[name].count() for name in measures}

@@ -16,6 +16,7 @@ from bpfix.experiments.variants import Columns, Variant, sources_of
 from bpfix.inference.result import Result
 from bpfix.inference.routines import RoutineError
 from bpfix.inference.user_code import importing_only
+from bpfix.model import require_model
 from bpfix.sources import digest
 
 _PACKAGE = Path(__file__).parents[1]
@@ -121,7 +122,11 @@ class Task:
             ) from error
 
     def _labelled(self, columns: Columns, index: int, trial: Trial) -> Columns:
-        labels = {"model": index, "model_seed": trial.seed, "fingerprint": fingerprint(trial.model)}
+        labels = {
+            "model": index,
+            "model_seed": trial.seed,
+            "fingerprint": fingerprint(require_model(trial.model)),
+        }
         errors = {}
         if self.cell.reference.name != "exact":
             errors = {

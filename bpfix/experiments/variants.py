@@ -36,7 +36,7 @@ class Variant(NamedTuple):
 
     @property
     def plain_options(self) -> Options:
-        """With a criterion given by its name."""
+        """The options as plain values, with a criterion given by its name."""
         return {name: getattr(value, "name", value) for name, value in self.options.items()}
 
     @property
@@ -63,7 +63,7 @@ def bp_options_of(routine: Routine) -> Collection[str]:
 
 
 def _passed_on_to_bp(routine: Routine) -> Collection[str]:
-    """These need not be all: residual_bp sets the schedule itself."""
+    """The options that a method passes on to BP. residual_bp, for one, sets the schedule itself."""
     return routine.options if bp in (routine.function, receiver_of(routine.function)) else ()
 
 

@@ -153,7 +153,7 @@ def finish(
 
 
 def _add_legend(figure: Figure, handles: Sequence[Artist]) -> None:
-    """In as many columns as fit. The figure grows by the rows that its margin has no room for."""
+    """Add a legend in as many columns as fit. The figure grows if its margin has too little room."""
     type_size = _points("legend.fontsize")
     entry = (max(_length(str(handle.get_label())) for handle in handles) + 7) * _LETTER * type_size
     n_columns = int(np.clip(figure.get_figwidth() / entry, 1, len(handles)))
@@ -175,7 +175,7 @@ def _points(type_size: Any) -> float:
 
 
 def _length(text: str) -> int:
-    """In characters, where a formula counts as two."""
+    """The length of a text in characters, where a formula counts as two."""
     return sum(2 if index % 2 else len(part) for index, part in enumerate(text.split("$")))
 
 

@@ -25,7 +25,7 @@ _CLEAR = 2  # standard errors by which a removal count must beat both ends to be
 
 
 def best_count(steps: pd.DataFrame) -> float:
-    """Of one cell's steps, the middle of those within a standard error of the lowest error."""
+    """The best number of edges to remove: the middle of those within a standard error of the best."""
     best = steps.loc[steps["l1_error"].idxmin()]
     as_good = steps["l1_error"] <= best["l1_error"] + np.nan_to_num(best["l1_error_sem"])
     return float(steps.loc[as_good, "removed"].median())

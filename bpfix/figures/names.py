@@ -65,7 +65,7 @@ def couplings(coupling_class: str) -> str:
 
 
 def ensemble(rows: pd.DataFrame) -> str:
-    """For the title of rows with one graph and one coupling class."""
+    """The graph and the coupling class of some rows, for a title."""
     coupling_class = rows["coupling_class"].iloc[0]
     law = _LAWS.get(coupling_class, "J = Ĵ" if coupling_class == "constant" else "scaled by Ĵ")
     name = couplings(coupling_class)
@@ -88,6 +88,6 @@ def metric(column: str) -> str:
 
 
 def further_metrics(summary: pd.DataFrame) -> list[str]:
-    """Those that the run was asked for, beyond the usual ones."""
+    """The metrics that the run was asked for, beyond the usual ones."""
     with_errors = [name.removesuffix("_sem") for name in summary if name.endswith("_sem")]
     return [name for name in with_errors if name not in ("l1_error", "log_z_error")]

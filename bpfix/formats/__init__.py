@@ -18,7 +18,7 @@ from bpfix.formats.recognition import read_terms
 from bpfix.formats.table import Wanted, find_table
 from bpfix.model import IsingModel, require_model
 from bpfix.model.conventions import Form, Sign, States, require_convention
-from bpfix.model.terms import build_model, with_fields
+from bpfix.model.terms import with_fields
 
 __all__ = ["read_evidence", "read_graph", "read_model", "write_model"]
 
@@ -64,7 +64,7 @@ def read_model(
     elif fields is not None:
         terms = with_fields(terms, fields)
     try:
-        model = build_model(terms, sign, states, beta)
+        model = IsingModel.from_terms(terms, sign, states, beta)
     except BpfixError as error:
         raise BpfixError(f"{path}: {error}") from None
     return model if evidence is None else model.condition(read_evidence(evidence, model))

@@ -1,126 +1,142 @@
-"""An answer of `infer` as text."""
+"""The one writer of answers: a report as a table for people, as JSON, CSV or parquet, or as a UAI result."""
 
+import io
 import json
 import math
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from bpfix.errors import BpfixError
-from bpfix.formats.cells import as_text, format_rows
+from bpfix.formats.cells import as_text
 from bpfix.formats.labels import label_texts, uai_order
-from bpfix.inference.result import Result
-from bpfix.model import IsingModel
-from bpfix.model.conventions import Origin
+from bpfix.formats.reports import Report
+from bpfix.model import Model
 
-WIDEST_LABEL, _NUMBER_WIDTH = 40, 12  # characters, in a table
+if TYPE_CHECKING:
+    import pandas as pd
+
+_WIDEST_COLUMN = 40  # characters, in a table
 
 
-def status(answer: Result) -> str:
-    """One line that says what kind of answer it is, and how far off it may be."""
+def status(report: Report, advice: str) -> str:
+    """One line that says what kind of answer it is, how far off it may be, and what would then help."""
+    answer, error = report.answer, report.facts.get("error")
     facts = [f"method: {answer.method} ({answer.status})"]
-    if answer.error and answer.converged:
-        facts.append(f"estimated mean ℓ₁ error {answer.error:.1g}")
-    elif answer.error:
-        advice = "use --method auto" if answer.rungs is None and answer.bond is None else "raise --effort"
-        facts.append(f"the mean ℓ₁ error may be {answer.error:.1g} or more: {advice}")
+    if error and answer.converged:
+        facts.append(f"estimated mean ℓ₁ error {error:.1g}")
+    elif error:
+        facts.append(f"the mean ℓ₁ error may be {error:.1g} or more: {advice}")
+    elif not answer.converged and "error" not in report.facts:
+        facts.append(f"the errors may be larger than stated: {advice}")
     return "; ".join(filter(None, [*facts, answer.details]))
 
 
-def _origin(answer: Result) -> Origin:
-    return answer.model.origin if answer.model else Origin()
-
-
-def what_was_read(model: IsingModel) -> str:
+def what_was_read(model: Model) -> str:
     return f"model: {model.n_nodes} nodes, {model.n_edges} edges; {model.origin.kind}, {model.origin}"
 
 
-def model_facts(model: IsingModel) -> dict[str, Any]:
-    convention = {name: getattr(model.origin, name) for name in ("kind", "sign", "states", "beta")}
-    return {"nodes": model.n_nodes, "edges": model.n_edges} | convention
-
-
-def counts_from_zero(origin: Origin) -> bool:
-    """Whether answers call the states 0 and 1."""
-    return origin.states == "binary" and origin.sign != "tables"
-
-
-def dump_json(facts: dict[str, Any]) -> str:
+def _json_text(facts: dict[str, Any]) -> str:
     # With `indent`, Python takes an encoder that is several times slower.
     return json.dumps(facts, separators=(",\n", ": "), ensure_ascii=False, allow_nan=False) + "\n"
 
 
-def _has_error_bars(answer: Result) -> bool:
-    return answer.standard_errors is not None and not answer.exact
+def as_table(report: Report) -> str:
+    def cell(value: Any, number_format: str = "") -> str:
+        if isinstance(value, str):
+            return value if value.isprintable() else repr(value)
+        return format(value, number_format)
 
-
-def as_table(answer: Result) -> str:
-    labels = [label if label.isprintable() else repr(label) for label in label_texts(answer.labels)]
-    width = min(max(4, *map(len, labels)), WIDEST_LABEL)
-    header = "P(1)" if counts_from_zero(_origin(answer)) else "P(+1)"
-    cells = [f"{p:.6g}" for p in answer.marginals.tolist()]
-    if _has_error_bars(answer):
-        header = f"{header:<{_NUMBER_WIDTH}} standard error"
-        errors = answer.standard_errors.tolist()
-        cells = [f"{cell:<{_NUMBER_WIDTH}} {error:.1e}" for cell, error in zip(cells, errors, strict=True)]
-    rows = [
-        f"{label:<{width}}  {cell}" for label, cell in zip(["node", *labels], [header, *cells], strict=True)
+    shown = report.shown or {name: (name, ".6g") for name in report.columns}
+    columns = [
+        [cell(heading), *(cell(value, number_format) for value in _as_list(report.columns[name]))]
+        for name, (heading, number_format) in shown.items()
     ]
-    lines = [status(answer)]
-    if answer.log_z is not None:
-        lines.append(
-            f"log Z:  {answer.log_z:.6f}" + (f" ± {answer.log_z_error:.1g}" if answer.log_z_error else "")
-        )
-    return "\n".join([*lines, what_was_read(answer.model) if answer.model else "", "", *rows, ""])
+    widths = [min(max(map(len, column)), _WIDEST_COLUMN) for column in columns]
+    padded = [[text.ljust(width) for text in column] for column, width in zip(columns, widths, strict=True)]
+    return "".join("  ".join(row).rstrip() + "\n" for row in zip(*padded, strict=True))
 
 
-def as_json(answer: Result) -> str:
-    names = ("method", "exact", "converged", "log_z", "error", "log_z_error", "details", "diagnostics")
-    facts = {name: getattr(answer, name) for name in names}
-    if answer.model:
-        facts["model"] = model_facts(answer.model)
-    labels = label_texts(answer.labels)
-    for name in ("marginals", "standard_errors"):
-        values = getattr(answer, name)
-        facts[name] = None if values is None else dict(zip(labels, values.tolist(), strict=True))
-    return dump_json(facts)
+def as_json(report: Report) -> str:
+    labels = label_texts(report.answer.labels) if report.by_node else []
+    by_node = {
+        name: None if values is None else dict(zip(labels, values.tolist(), strict=True))
+        for name, values in report.by_node.items()
+    }
+    body = by_node or {"columns": {name: _as_list(values) for name, values in report.columns.items()}}
+    return _json_text(_facts_of(report) | body)
 
 
-def as_csv(answer: Result) -> str:
-    header = (
-        "node",
-        "p_plus",
-        "log_z",
-        "method",
-        "exact",
-        "converged",
-        "standard_error",
-        "error",
-        "log_z_error",
+def as_csv(report: Report) -> str:
+    columns = {
+        as_text(name): list(map(as_text, values)) if isinstance(values, list) else values
+        for name, values in report.columns.items()
+    }
+    return _frame(columns).to_csv(index=False, lineterminator="\n")
+
+
+def as_parquet(report: Report) -> bytes:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    table, written = pa.table(_frame(report.columns)), io.BytesIO()
+    pq.write_table(table.replace_schema_metadata({"bpfix": _json_text(_facts_of(report))}), written)
+    return written.getvalue()
+
+
+def _facts_of(report: Report) -> dict[str, Any]:
+    answer = report.answer
+    claims = {name: getattr(answer, name) for name in ("method", "exact", "converged")}
+    diagnostics = {"details": answer.details, "diagnostics": answer.diagnostics}
+    convention = {name: getattr(answer.model.origin, name) for name in ("kind", "sign", "states", "beta")}
+    model = {"nodes": answer.model.n_nodes, "edges": answer.model.n_edges} | convention
+    return claims | report.facts | diagnostics | {"model": model}
+
+
+def _frame(columns: dict[str, Any]) -> "pd.DataFrame":
+    import pandas as pd
+
+    return pd.DataFrame(columns)
+
+
+def _as_list(values: Any) -> list[Any]:
+    return values if isinstance(values, list) else values.tolist()
+
+
+def _as_uai(task: str, report: Report, cells: list[str], of_one_state: str) -> str:
+    """A UAI result file with a cell for each node, in the order of the model's file."""
+    model = report.answer.model
+    for node in model.origin.one_state:
+        cells[node] = of_one_state
+    return f"{task}\n{len(cells)} {' '.join(cells[node] for node in uai_order(model).tolist())}\n"
+
+
+def as_mar(report: Report) -> str:
+    return _as_uai(
+        "MAR", report, [f"2 {1 - p:.12g} {p:.12g}" for p in report.columns["p_plus"].tolist()], "1 1"
     )
-    facts = answer.log_z, answer.method, answer.exact, answer.converged
-    errors = (
-        [None] * len(answer.labels) if answer.standard_errors is None else answer.standard_errors.tolist()
-    )
-    rows = [
-        (as_text(label), p, *facts, error, answer.error, answer.log_z_error)
-        for label, p, error in zip(label_texts(answer.labels), answer.marginals.tolist(), errors, strict=True)
-    ]
-    return format_rows([header, *rows])
 
 
-def as_mar(answer: Result) -> str:
-    """The UAI marginals."""
-    cells = [f"2 {1 - p:.12g} {p:.12g}" for p in answer.marginals.tolist()]
-    for node in _origin(answer).one_state:
-        cells[node] = "1 1"
-    cells = [cells[node] for node in uai_order(answer.model).tolist()] if answer.model else cells
-    return f"MAR\n{len(cells)} {' '.join(cells)}\n"
+def as_best_state(task: str, report: Report) -> str:
+    return _as_uai(task, report, np.where(report.columns["state"] > 0, "1", "0").tolist(), "0")
 
 
-def as_pr(answer: Result) -> str:
+def as_pr(report: Report) -> str:
     """The UAI partition function, which is in base 10."""
-    if answer.log_z is None:
-        raise BpfixError(f"{answer.method} gives no log Z")
-    return f"PR\n{answer.log_z / math.log(10):.12g}\n"
+    if report.facts["log_z"] is None:
+        raise BpfixError(f"{report.answer.method} gives no log Z")
+    return f"PR\n{report.facts['log_z'] / math.log(10):.12g}\n"
 
 
-FORMATS = {"table": as_table, "json": as_json, "csv": as_csv, "mar": as_mar, "pr": as_pr}
+FORMATS: dict[str, Callable[[Report], str | bytes]] = {
+    "table": as_table,
+    "json": as_json,
+    "csv": as_csv,
+    "parquet": as_parquet,
+    "mar": as_mar,
+    "pr": as_pr,
+    "map": partial(as_best_state, "MAP"),
+    "mpe": partial(as_best_state, "MPE"),
+}

@@ -88,7 +88,7 @@ def as_vector(array: Any) -> Array:
 
 
 def terms_of(arrays: Arrays, form: str | None) -> Terms:
-    """Of several arrays, one is the matrix, and one may hold the fields."""
+    """The model in several arrays, of which one is the matrix, and one may hold the fields."""
     matrix = _matrix_name(arrays)
     terms = matrix_terms(arrays[matrix], form)
     others = [name for name in arrays if name != matrix]
@@ -124,7 +124,7 @@ def _matrix_name(arrays: Arrays) -> str:
 
 
 def _named(names: Iterable[str], wanted: tuple[str, ...]) -> list[str]:
-    """In any case, and in the singular or the plural."""
+    """The names that are wanted, in any case, and in the singular or the plural."""
     spellings = {name + ending for name in wanted for ending in ("", "s", "es")}
     return [name for name in names if name.lower() in spellings]
 

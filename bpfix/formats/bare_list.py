@@ -21,7 +21,8 @@ from bpfix.formats.cells import (
     without_comments,
 )
 from bpfix.formats.labels import refuse_repeats
-from bpfix.model import IsingModel
+from bpfix.model import Potentials
+from bpfix.model.quadratic import QuadraticForm
 from bpfix.model.terms import Terms, from_triples
 
 MOST_DECLARED_NODES = 10**7  # a count line can declare nodes that no row names
@@ -40,7 +41,7 @@ class _Triples(NamedTuple):
 
 
 def stated_states(text: str) -> str | None:
-    """From dimod's line `# vartype=SPIN`."""
+    """The states that dimod's line `# vartype=SPIN` names."""
     stated = {name.lower() for name in _VARTYPE.findall(text)} if "#" in text else set()
     if len(stated) > 1 or not stated <= {"spin", "binary"}:
         raise BpfixError(f"the vartype must be SPIN or BINARY, not {' and '.join(sorted(stated)).upper()}")
@@ -89,8 +90,11 @@ def qubo_terms(text: str) -> Terms:
     _require_within(triples, 0, most_nodes - 1)
     scaling = _UNSCALED | _stated_scaling(text)
     model = _model(triples)
-    with_offset = model.with_potentials(model.potentials._replace(constant=scaling["offset"]))
-    written = with_offset.tempered(scaling["scale"])
+    scale, offset = scaling["scale"], scaling["offset"]
+    with np.errstate(over="ignore"):  # the model refuses what is not finite
+        written = model.with_potentials(
+            Potentials(model.edges, scale * model.couplings, scale * model.fields, scale * offset)
+        )
     return Terms("QUBO file", written, "energy", "binary")
 
 
@@ -105,7 +109,7 @@ def refuse_scaling(text: str) -> None:
 
 
 def _stated_scaling(text: str) -> dict[str, float]:
-    """From QUBOTools' lines `c scale : a` and `c offset : b`, by which the energy is a·(sum + b)."""
+    """The a and b of QUBOTools' lines `c scale : a` and `c offset : b`: the energy is a·(sum + b)."""
     stated: dict[str, float] = {}
     for spelt, rest in _SCALING.findall(text):
         name, cell = spelt.lower(), rest.strip(DELIMITERS + '"')
@@ -166,7 +170,7 @@ def _require_within(triples: _Triples, first: int, last: int) -> None:
         )
 
 
-def _model(triples: _Triples, nodes: Ints | None = None, repeats_add: bool = False) -> IsingModel:
+def _model(triples: _Triples, nodes: Ints | None = None, repeats_add: bool = False) -> QuadraticForm:
     nodes = np.unique(triples.ends) if nodes is None else nodes
     labels, pairs = nodes.tolist(), np.searchsorted(nodes, triples.ends)
     if not repeats_add:

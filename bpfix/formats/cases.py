@@ -15,7 +15,7 @@ from bpfix.formats.edge_table import ENDS
 from bpfix.formats.evidence import spin_of
 from bpfix.formats.labels import label_texts
 from bpfix.formats.table import PARQUET, Wanted, read_table, reading_parquet
-from bpfix.model import IsingModel
+from bpfix.model import Model
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,7 +35,7 @@ def read_pairs(path: StrPath) -> list[tuple[str, str]]:
         return list(zip(*(map(from_text, table.texts(end)) for end in ENDS), strict=True))
 
 
-def read_cases(path: StrPath, model: IsingModel) -> "pd.DataFrame":
+def read_cases(path: StrPath, model: Model) -> "pd.DataFrame":
     """A table with a column per observed node, as spins with NaN for blanks. A column may name the cases."""
     import pandas as pd
 
@@ -69,8 +69,8 @@ def read_cases(path: StrPath, model: IsingModel) -> "pd.DataFrame":
     return table[is_case]
 
 
-def _nodes_by_name(model: IsingModel) -> dict[str, int]:
-    """By their labels, and by those in lower case where that is not ambiguous."""
+def _nodes_by_name(model: Model) -> dict[str, int]:
+    """The nodes by their labels, and by those in lower case where that is not ambiguous."""
     texts = label_texts(model.labels)
     folded = {text.lower(): node for node, text in enumerate(texts)}
     return (folded if len(folded) == len(texts) else {}) | {text: node for node, text in enumerate(texts)}

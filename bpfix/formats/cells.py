@@ -41,12 +41,12 @@ class Cells:
         return self.values.slice(self.starts[index], self.lengths[index]).to_pylist()
 
     def column(self, index: int) -> pa.Array:
-        """With an empty cell for each row that is too short."""
+        """One column, with an empty cell for each row that is too short."""
         positions = pa.array(self.starts + index, mask=index >= self.lengths)
         return self.values.take(positions).fill_null("")
 
     def filled_columns(self) -> set[int]:
-        """Those that are not empty throughout."""
+        """The columns that are not empty throughout."""
         firsts = np.cumsum(self.lengths) - self.lengths
         columns = np.arange(self.lengths.sum()) - firsts.repeat(self.lengths)
         sizes = pc.binary_length(self.values).to_numpy()[self.starts.repeat(self.lengths) + columns]
@@ -75,12 +75,12 @@ def split_line(line: str, delimiter: str) -> list[str]:
 
 
 def without_comments(text: str, marks: str = "#") -> str:
-    """Their lines stay, empty, so that the others keep their numbers."""
+    """The text with its comment lines left empty, so that the others keep their numbers."""
     return re.sub(rf'^[ \t"]*({marks}).*', "", text, flags=re.MULTILINE)
 
 
 def read_numeric_cells(text: str) -> Cells:
-    """For a table without a known header. The delimiter is the one that makes numbers of its last line.
+    """The cells of a table without a known header, by the delimiter that makes its last line numbers.
 
     In a tie the comma loses, since it may mark decimals.
     """
@@ -123,7 +123,7 @@ def _split_plain(text: str, delimiter: str) -> pa.ListArray:
 
 
 def _split_quoted(text: str, delimiter: str, first_line: int) -> pa.ListArray:
-    """pyarrow's reader takes no rows of different lengths, and pandas is slow to import."""
+    """pyarrow's reader takes no rows of different lengths, and pandas would pad all to the longest."""
     text = text.replace("\t", " ") if delimiter == " " else text
     values, ends = [], [0]
     with contextlib.suppress(csv.Error):  # a cell that never ends

@@ -10,7 +10,7 @@ from bpfix.files import Content, StrPath, reading
 from bpfix.formats.cells import from_text, is_number, split_line, to_numbers
 from bpfix.formats.table import Table, Wanted, find_table
 from bpfix.formats.uai_evidence import read_uai_evidence
-from bpfix.model import IsingModel
+from bpfix.model import Model
 from bpfix.model.evidence import NodeFinder
 
 Evidence = dict[Hashable, Any]
@@ -20,14 +20,14 @@ _SOFT = Wanted(_NODE | {name: (name,) for name in ("likelihood_0", "likelihood_1
 _STATES = {"true": 1, "yes": 1, "false": -1, "no": -1}
 
 
-def read_evidence(path: StrPath, model: IsingModel | None = None) -> Evidence:
+def read_evidence(path: StrPath, model: Model | None = None) -> Evidence:
     """Each observed node's spin (-1 or +1) or pair of likelihoods; given the model, by its own labels."""
     with reading(path) as content:
         return _collected(_findings(content, model), model)
 
 
-def parse_observations(observations: Iterable[str], model: IsingModel) -> Evidence:
-    """From `node=state`, or from `node=likelihood of state 0,likelihood of state 1`."""
+def parse_observations(observations: Iterable[str], model: Model) -> Evidence:
+    """The evidence in `node=state`, or in `node=likelihood of state 0,likelihood of state 1`."""
     findings: list[tuple[str, Any]] = []
     for observation in observations:
         label, equals, state = (part.strip() for part in observation.rpartition("="))
@@ -43,7 +43,7 @@ def parse_observations(observations: Iterable[str], model: IsingModel) -> Eviden
     return _collected(findings, model)
 
 
-def _findings(content: Content, model: IsingModel | None) -> Iterable[tuple[Hashable, Any]]:
+def _findings(content: Content, model: Model | None) -> Iterable[tuple[Hashable, Any]]:
     table = find_table(content, Wanted(_NODE, {**_HARD.required, **_SOFT.required}))
     if table is not None and ("state" in table.columns or set(_SOFT.required) <= set(table.columns)):
         return _rows(table)
@@ -78,7 +78,7 @@ def spin_of(state: str, subject: str) -> int:
     return _STATES[state.lower()]
 
 
-def _collected(findings: Iterable[tuple[Hashable, Any]], model: IsingModel | None) -> Evidence:
+def _collected(findings: Iterable[tuple[Hashable, Any]], model: Model | None) -> Evidence:
     evidence: Evidence = {}
     find = NodeFinder(model.labels) if model else None
     for name, finding in findings:

@@ -12,7 +12,7 @@ from bpfix.arrays import Ints
 from bpfix.errors import BpfixError, first_true, warn
 from bpfix.formats.cells import from_text
 from bpfix.formats.table import Table
-from bpfix.model import IsingModel, checks
+from bpfix.model import Model, checks
 
 _WHOLE = r"^-?\d+$"
 _WHOLE_AS_FLOAT = r"^-?\d+([.,]0+|[eE]\+\d+|[.,]\d+[eE]\+?\d+)$"  # 2.0, 1e+05, 1.0e6; but 1e5 may be a name
@@ -92,7 +92,7 @@ def numeric_order(labels: Sequence[Hashable], first: int) -> Ints | None:
     return None if -1 in order else np.array(order)
 
 
-def uai_order(model: IsingModel) -> Ints:
+def uai_order(model: Model) -> Ints:
     """Variable k of a UAI result is the node at that position or, in other formats, the one labelled k."""
     by_label = None if model.origin.is_positional else numeric_order(model.labels, 0)
     return np.arange(model.n_nodes) if by_label is None else by_label

@@ -31,7 +31,7 @@ def libdai_terms(text: str) -> Terms:
 
 
 def _read_factor(tokens: Iterator[float], name: str, n_states: dict[int, int]) -> tuple[list[int], Floats]:
-    """Its two variables, with -1 for a missing one, and its 2 × 2 table."""
+    """A factor's two variables, with -1 for a missing one, and its 2 × 2 table."""
     arity = _whole(tokens, f"the size of {name}")
     if arity > 2:
         raise BpfixError(f"{name} has {arity} variables, but only pairwise models are supported")

@@ -1,54 +1,79 @@
-"""The answers to the other questions as files: samples, the best state, correlations and cases."""
+"""What is written of each kind of answer. `answers.py` turns such a report into any format."""
 
-import io
-from collections.abc import Callable
+from collections.abc import Mapping
+from functools import singledispatch
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from bpfix.arrays import Array
-from bpfix.formats.answers import WIDEST_LABEL, counts_from_zero, dump_json, model_facts, what_was_read
-from bpfix.formats.cells import as_text
-from bpfix.formats.labels import label_texts, uai_order
+from bpfix.errors import BpfixError
+from bpfix.formats.labels import label_texts
+from bpfix.inference.result import Answer, Result
+from bpfix.model import Model
 from bpfix.queries.cases import Cases
 from bpfix.queries.pairs import Correlations
-from bpfix.queries.pieces import Answer
 from bpfix.queries.states import BestState, Samples
 
 
 class Report(NamedTuple):
     answer: Answer
-    facts: dict[str, float]  # about the whole answer
-    columns: dict[str, Any]
-
-    @property
-    def notes(self) -> list[str]:
-        """What a table of numbers has no room for."""
-        answer = self.answer
-        advice = "" if answer.converged else "; the errors may be larger than stated: raise --effort"
-        facts = [
-            f"{name.replace('_', ' ').replace('log z', 'log Z')}: {value:.10g}"
-            for name, value in self.facts.items()
-        ]
-        return [f"method: {answer.method} ({answer.status}){advice}", *facts, what_was_read(answer.model)]
+    facts: dict[str, Any]  # numbers about the whole answer
+    notes: list[str]  # the same, for people
+    columns: dict[str, Any]  # an array or a list for each, or one value for all rows
+    shown: Mapping[
+        str, tuple[str, str]
+    ] = {}  # the heading and number format of those that people see; or all
+    by_node: Mapping[
+        str, Array | None
+    ] = {}  # if given, JSON maps the nodes' labels to these, and has no columns
 
 
-def _states(answer: Answer, spins: Array) -> Array:
-    return (spins > 0 if counts_from_zero(answer.model.origin) else spins).astype(np.int8, order="C")
+@singledispatch
+def report_of(answer: Answer) -> Report:
+    raise NotImplementedError(type(answer))
 
 
-def of_samples(answer: Samples) -> Report:
-    columns = dict(zip(label_texts(answer.labels), _states(answer, answer.spins.T), strict=True))
-    return Report(answer, {"effective_samples": round(answer.effective_samples)}, columns)
+@report_of.register
+def _of_marginals(answer: Result) -> Report:
+    if answer.marginals.ndim > 1:
+        raise BpfixError(f"{answer.method} gave several runs, but the output holds one; use Python for them")
+    facts = {name: getattr(answer, name) for name in ("log_z", "error", "log_z_error")}
+    error = f" ± {answer.log_z_error:.1g}" if answer.log_z_error else ""
+    notes = [] if answer.log_z is None else [f"log Z:  {answer.log_z:.6f}{error}"]
+    columns = {
+        "node": label_texts(answer.labels),
+        "p_plus": answer.marginals,
+        **{name: getattr(answer, name) for name in ("log_z", "method", "exact", "converged")},
+        "standard_error": answer.standard_errors,
+        "error": answer.error,
+        "log_z_error": answer.log_z_error,
+    }
+    shown = {
+        "node": ("node", ""),
+        "p_plus": ("P(1)" if counts_from_zero(answer.model) else "P(+1)", "<11.6g"),
+    }
+    if answer.standard_errors is not None and not answer.exact:
+        shown["standard_error"] = "standard error", ".1e"
+    by_node = {"marginals": answer.marginals, "standard_errors": answer.standard_errors}
+    return Report(answer, facts, notes, columns, shown, by_node)
 
 
-def of_best_state(answer: BestState) -> Report:
+@report_of.register
+def _of_samples(answer: Samples) -> Report:
+    columns = dict(zip(label_texts(answer.labels), _states(answer.model, answer.spins.T), strict=True))
+    return _plain_report(answer, {"effective_samples": round(answer.effective_samples)}, columns)
+
+
+@report_of.register
+def _of_best_state(answer: BestState) -> Report:
     facts = {"log_weight": answer.log_weight, "upper_bound": answer.upper_bound}
-    return Report(answer, facts, {"node": label_texts(answer.labels), "state": _states(answer, answer.spins)})
+    columns = {"node": label_texts(answer.labels), "state": _states(answer.model, answer.spins)}
+    return _plain_report(answer, facts, columns)
 
 
-def of_correlations(answer: Correlations) -> Report:
+@report_of.register
+def _of_correlations(answer: Correlations) -> Report:
     names = ["log_z", "mean_energy", "entropy"]
     names += [] if answer.exact else [f"{name}_error" for name in names]
     source, target = np.array(label_texts(answer.labels), object)[answer.nodes.T].tolist()
@@ -60,10 +85,11 @@ def of_correlations(answer: Correlations) -> Report:
         "covariance": answer.covariances,
         "p_both": answer.joint_marginals[:, 1, 1],
     }
-    return Report(answer, {name: getattr(answer.thermodynamics, name) for name in names}, columns)
+    return _plain_report(answer, {name: getattr(answer.thermodynamics, name) for name in names}, columns)
 
 
-def of_cases(answer: Cases) -> Report:
+@report_of.register
+def _of_cases(answer: Cases) -> Report:
     front: dict[str, Any] = {
         "case": list(map(str, answer.names)),
         "log_probability": answer.log_probabilities,
@@ -73,66 +99,20 @@ def of_cases(answer: Cases) -> Report:
         front["error"] = 2 * answer.standard_errors.mean(axis=1)
     texts = label_texts(answer.labels)
     front = {f"{name}_" if name in texts else name: values for name, values in front.items()}
-    return Report(answer, {}, front | dict(zip(texts, answer.marginals.T.copy(), strict=True)))
+    return _plain_report(answer, {}, front | dict(zip(texts, answer.marginals.T.copy(), strict=True)))
 
 
-def as_table(report: Report) -> str:
-    def cell(value: Any) -> str:
-        return f"{value:.6g}" if not isinstance(value, str) else value if value.isprintable() else repr(value)
-
-    columns = [[cell(name), *map(cell, _plain(values))] for name, values in report.columns.items()]
-    widths = [min(max(map(len, column)), WIDEST_LABEL) for column in columns]
-    padded = [[text.ljust(width) for text in column] for column, width in zip(columns, widths, strict=True)]
-    return "\n".join([*report.notes, "", *("  ".join(row).rstrip() for row in zip(*padded, strict=True)), ""])
+def _plain_report(answer: Answer, facts: dict[str, Any], columns: dict[str, Any]) -> Report:
+    notes = [
+        f"{name.replace('_', ' ').replace('log z', 'log Z')}: {value:.10g}" for name, value in facts.items()
+    ]
+    return Report(answer, facts, notes, columns)
 
 
-def _plain(values: Any) -> list[Any]:
-    return values if isinstance(values, list) else values.tolist()
+def counts_from_zero(model: Model) -> bool:
+    """Whether answers call the states 0 and 1."""
+    return model.origin.states == "binary" and model.origin.sign != "tables"
 
 
-def as_json(report: Report) -> str:
-    answer = report.answer
-    claims = {"method": answer.method, "exact": answer.exact, "converged": answer.converged}
-    columns = {name: _plain(values) for name, values in report.columns.items()}
-    return dump_json(claims | report.facts | {"model": model_facts(answer.model), "columns": columns})
-
-
-def as_csv(report: Report) -> bytes:
-    from pyarrow import csv
-
-    columns = {
-        as_text(name): list(map(as_text, values)) if isinstance(values, list) else values
-        for name, values in report.columns.items()
-    }
-    written = io.BytesIO()
-    csv.write_csv(pa.table(columns), written)
-    return written.getvalue()
-
-
-def as_parquet(report: Report) -> bytes:
-    import pyarrow.parquet as pq
-
-    written = io.BytesIO()
-    pq.write_table(
-        pa.table(report.columns, metadata={"bpfix": as_json(report._replace(columns={}))}), written
-    )
-    return written.getvalue()
-
-
-def _as_uai(task: str) -> Callable[[Report], str]:
-    def write(report: Report) -> str:
-        model, states = report.answer.model, (report.columns["state"] > 0).astype(int)
-        states[list(model.origin.one_state)] = 0
-        return f"{task}\n{model.n_nodes} {' '.join(map(str, states[uai_order(model)].tolist()))}\n"
-
-    return write
-
-
-FORMATS: dict[str, Callable[[Report], str | bytes]] = {
-    "table": as_table,
-    "json": as_json,
-    "csv": as_csv,
-    "parquet": as_parquet,
-    "map": _as_uai("MAP"),
-    "mpe": _as_uai("MPE"),
-}
+def _states(model: Model, spins: Array) -> Array:
+    return (spins > 0 if counts_from_zero(model) else spins).astype(np.int8, order="C")

@@ -11,7 +11,7 @@ from bpfix.errors import BpfixError
 from bpfix.files import Content, reading
 from bpfix.formats.labels import uai_order
 from bpfix.formats.uai_tokens import parse_numbers
-from bpfix.model import IsingModel
+from bpfix.model import Model
 
 
 class KnownAnswer(NamedTuple):
@@ -19,7 +19,7 @@ class KnownAnswer(NamedTuple):
     log_z: float | None = None
 
 
-def read_known_answer(model: IsingModel, mar: Path | None, pr: Path | None) -> KnownAnswer:
+def read_known_answer(model: Model, mar: Path | None, pr: Path | None) -> KnownAnswer:
     marginals = log_z = None
     if mar:
         with reading(mar) as content:
@@ -38,7 +38,7 @@ def _numbers_after(word: str, content: Content) -> Floats:
     return numbers
 
 
-def _marginals(numbers: Floats, model: IsingModel) -> Floats:
+def _marginals(numbers: Floats, model: Model) -> Floats:
     """The number of variables, and for each its number of states and their probabilities."""
     one_state, order = set(model.origin.one_state), uai_order(model)
     sizes = np.array([1 if node in one_state else 2 for node in order.tolist()])

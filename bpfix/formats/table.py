@@ -139,7 +139,7 @@ def _without_remarks(body: str, shape: _Shape, first_line: int) -> str:
 
 
 def _rows_under(header: list[str], found: Mapping[str, int], cells: Cells) -> Cells:
-    """Without the repeats of the header that joining files leaves."""
+    """The rows of a table, without the repeats of the header that joining files leaves."""
     width = max(index for index, name in enumerate(header) if name) + 1
     if (row := first_true(cells.lengths > width)) is not None:
         raise BpfixError(f"{cells.where(row)} has {cells.lengths[row]} cells, but the header has {width}")
@@ -180,7 +180,7 @@ def _names(header: Sequence[str], found: Mapping[str, int]) -> tuple[dict[str, s
 
 @contextmanager
 def reading_parquet(data: bytes) -> Iterator[pa.Table]:
-    """Its table. What pyarrow cannot read, or convert within the block, becomes one line."""
+    """A parquet file's table. What pyarrow cannot read, or convert within the block, becomes one line."""
     import pyarrow.parquet as pq
 
     try:

@@ -8,13 +8,13 @@ from collections.abc import Hashable
 
 from bpfix.errors import BpfixError
 from bpfix.formats.uai_tokens import strip_comments
-from bpfix.model import IsingModel
+from bpfix.model import Model
 
 _SPINS = {"0": -1, "1": 1}
 Pairs = list[tuple[str, str]]
 
 
-def read_uai_evidence(text: str, model: IsingModel | None) -> list[tuple[Hashable, int]]:
+def read_uai_evidence(text: str, model: Model | None) -> list[tuple[Hashable, int]]:
     c_is_a_label = model is not None and "c" in model.labels
     pairs = _pairs(text if c_is_a_label else strip_comments(text))
     names = None if model is None or not pairs else _names(model)
@@ -72,7 +72,7 @@ def _listed(pairs: Pairs) -> str:
     return ", ".join(f"{variable}={state}" for variable, state in pairs)[:80] or "no evidence"
 
 
-def _names(model: IsingModel) -> dict[str, Hashable]:
+def _names(model: Model) -> dict[str, Hashable]:
     """A number is a position in a UAI model, whatever its labels. Elsewhere a label comes first."""
     by_label = {str(label): label for label in model.labels}
     by_position = {str(node): label for node, label in enumerate(model.labels)}

@@ -47,9 +47,9 @@ def parse_numbers(text: str, start: int) -> Floats:
     while start < len(text):
         stop = space.start() if (space := _SPACE.search(text, start + _CHUNK)) else len(text)
         if chunk := text[start:stop].strip():
-            words = pc.utf8_split_whitespace(_one_string(chunk)).values
+            words = pc.utf8_split_whitespace(pa.array([chunk])).values
             try:
-                chunks.append(np.from_dlpack(words.cast(pa.float64())))
+                chunks.append(words.cast(pa.float64()).to_numpy())
             except pa.ArrowInvalid as error:
                 word = next(word for word in words.to_pylist() if f"'{word}'" in str(error))
                 position = re.compile(rf"(?<!\S){re.escape(word)}(?!\S)").search(text, start)
@@ -57,14 +57,6 @@ def parse_numbers(text: str, start: int) -> Floats:
                 raise BpfixError(f"line {line}: {word[:40]!r} is not a number") from None
         start = stop
     return np.concatenate(chunks)
-
-
-def _one_string(text: str) -> pa.Array:
-    """pa.array([text]), without its import of pandas, which takes longer than a small file's inference."""
-    data = text.encode()
-    return pa.StringArray.from_buffers(
-        1, pa.py_buffer(np.array([0, len(data)], np.int32)), pa.py_buffer(data)
-    )
 
 
 def _count(tokens: Floats, position: int, what: str) -> int:

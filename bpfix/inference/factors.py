@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bpfix.arrays import Array, Floats, Ints
-from bpfix.compiled.jit import brief_kernel, helper, leaf
+from bpfix.compiled.jit import helper, leaf
+from bpfix.compiled.kernels import kernel
 from bpfix.compiled.lanes import accumulate, allocate, decode, encode, value_in
 from bpfix.compiled.packs import Pack, as_packs, splat, stored_in, widen, width_of
 from bpfix.model.potentials import Potentials
@@ -32,12 +33,11 @@ class Penalties(NamedTuple):
 
 @helper
 def node_weights(one: Pack, fields: Floats) -> NodeWeights:
-    """From a row of `fields` per lane; spare lanes repeat the last row. An infinite field fixes its spin."""
+    """Each node's two weights, from a row of `fields` per lane. An infinite field fixes its spin."""
     width, n_nodes = width_of(one), fields.shape[1]
     stored = allocate(one, 2 * n_nodes * width).reshape(n_nodes, 2 * width)
-    log_scale = np.empty(width)
+    log_scale = np.zeros(width)
     for lane in range(width):
-        log_scale[lane] = 0.0
         for node, field in enumerate(fields[min(lane, len(fields) - 1)]):
             stored[node, MINUS * width + lane] = encode(one, min(-2 * field, 0))
             stored[node, PLUS * width + lane] = encode(one, min(2 * field, 0))
@@ -114,7 +114,7 @@ def edge_mass(
     return aligned + penalty * opposed if attractive else opposed + penalty * aligned
 
 
-@brief_kernel
+@kernel
 def message_reach(model: Potentials, random_start: bool) -> float:
     """A bound on |log| of every value in an update: a node's product of messages, times two messages."""
     strength = np.zeros(len(model.fields))

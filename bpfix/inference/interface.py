@@ -13,7 +13,8 @@ from bpfix.arrays import Floats
 from bpfix.inference.options import options_of, unbound
 from bpfix.inference.result import Result
 from bpfix.inference.soundness import sound
-from bpfix.model import IsingModel, Part, require_model
+from bpfix.model import IsingModel, Model, Part, SomeModel, require_model
+from bpfix.model.evidence import Evidence
 from bpfix.model.pairs import independent_pairs
 
 Options = ParamSpec("Options")
@@ -53,6 +54,10 @@ def checked(function: OfModel[Options, Answer]) -> OfModel[Options, Answer]:
     return guarded
 
 
+def with_evidence(model: SomeModel, evidence: Evidence) -> SomeModel:
+    return model if evidence is None else model.condition(evidence)
+
+
 def takes_evidence(function: Callable[..., Any]) -> bool:
     """Whether it can be given the whole model, so that an option may have a value for each edge of that."""
     return getattr(unbound(function), "takes_evidence", False)
@@ -73,7 +78,7 @@ def solve_free_part(model: IsingModel, solve: Callable[[IsingModel], Result]) ->
     return _with_observed_nodes(model, free, result)
 
 
-def answer_for(model: IsingModel, result: Result) -> Result:
+def answer_for(model: Model, result: Result) -> Result:
     """A result as an answer for `model`. One for another model, say a pruned one, loses its claims."""
     if result.model is None or result.model is model:
         return result
@@ -81,7 +86,7 @@ def answer_for(model: IsingModel, result: Result) -> Result:
     return result.updated(exact=False, model=model, **dict.fromkeys(claims))
 
 
-def _with_observed_nodes(model: IsingModel, free: Part, result: Result) -> Result:
+def _with_observed_nodes(model: IsingModel, free: Part[IsingModel], result: Result) -> Result:
     def on_all_nodes(values: Any, observed: Any) -> Any:
         if values is None:
             return None
@@ -106,7 +111,9 @@ def _with_observed_nodes(model: IsingModel, free: Part, result: Result) -> Resul
     return result.updated(**changes)
 
 
-def _all_edge_marginals(model: IsingModel, free: Part, result: Result, marginals: Floats) -> Floats | None:
+def _all_edge_marginals(
+    model: IsingModel, free: Part[IsingModel], result: Result, marginals: Floats
+) -> Floats | None:
     """An observed node is independent of all others."""
     if result.edge_marginals is None:
         return None
@@ -115,7 +122,7 @@ def _all_edge_marginals(model: IsingModel, free: Part, result: Result, marginals
     return tables
 
 
-def _all_messages(model: IsingModel, free: Part, result: Result) -> Floats | None:
+def _all_messages(model: IsingModel, free: Part[IsingModel], result: Result) -> Floats | None:
     """An observed node sends 2 J x, and is sent nothing."""
     if result.messages is None:
         return None

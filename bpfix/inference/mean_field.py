@@ -11,8 +11,8 @@ from functools import partial
 import numpy as np
 
 from bpfix.arrays import Floats
-from bpfix.compiled.interrupts import stopping
-from bpfix.compiled.jit import kernel
+from bpfix.compiled.kernels import long_kernel
+from bpfix.compiled.threads import Stop, stopping
 from bpfix.errors import BpfixError
 from bpfix.inference.options import Count, NonNegative, PositiveCount
 from bpfix.inference.result import Result
@@ -70,12 +70,14 @@ def _solve(model: IsingModel, with_reaction: bool, max_iter: int, tol: float) ->
     )
 
 
-@kernel
-def _iterate(model: Potentials, with_reaction: bool, max_iter: int, tol: float) -> tuple[Floats, int, float]:
+@long_kernel
+def _iterate(
+    stop: Stop, model: Potentials, with_reaction: bool, max_iter: int, tol: float
+) -> tuple[Floats, int, float]:
     graph = adjacency(model.edges, len(model.fields))
     means = np.zeros(len(model.fields))
     n_sweeps, residual = 0, np.inf
-    while n_sweeps < max_iter and not residual < tol and not stopping():
+    while n_sweeps < max_iter and not residual < tol and not stopping(stop):
         n_sweeps += 1
         residual = 0.0
         for node, field in enumerate(model.fields):

@@ -1,59 +1,46 @@
 """The methods by name, and `infer`, which runs any of them."""
 
-from collections.abc import Callable, Iterator, Mapping
-from importlib import import_module
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from bpfix.errors import require_count
-from bpfix.inference.auto import auto
-from bpfix.inference.interface import answer_for, solve_free_part, takes_evidence
+from bpfix.inference.bp import bp, residual_bp
+from bpfix.inference.compressed import compressed
+from bpfix.inference.convex import convex, tree_reweighted
+from bpfix.inference.default.marginals import auto
+from bpfix.inference.exact import exact
+from bpfix.inference.interface import answer_for, solve_free_part, takes_evidence, with_evidence
+from bpfix.inference.kikuchi import kikuchi
+from bpfix.inference.mean_field import mean_field, tap
+from bpfix.inference.pruning.methods import bethe_opt_tree, chow_liu_tree, pruned_bp
+from bpfix.inference.repair import repair
 from bpfix.inference.result import Result
 from bpfix.inference.routines import Routine, RoutineError, find_routine
+from bpfix.inference.sampling import gibbs, tempering
 from bpfix.inference.soundness import broken_field
-from bpfix.model import IsingModel, require_model
-
-
-class _Methods(Mapping[str, Callable[..., Result]]):
-    """Each is imported when it is first asked for, so that one answer does not wait for all the others."""
-
-    def __init__(self, **homes: str) -> None:
-        self.homes = homes
-
-    def __getitem__(self, name: str) -> Callable[..., Result]:
-        module, _, function = self.homes[name].rpartition(".")
-        return getattr(import_module(f"bpfix.inference.{module}"), function)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.homes)
-
-    def __len__(self) -> int:
-        return len(self.homes)
-
-    def __contains__(self, name: object) -> bool:
-        return name in self.homes
-
+from bpfix.model import Model, require_model
 
 # A line here makes a function a method of `infer`, of `bpfix infer --method` and of `sweep.method`.
-METHODS = _Methods(
-    auto="auto.auto",
-    exact="exact.exact",
-    compressed="compressed.compressed",
-    tempering="sampling.tempering",
-    gibbs="sampling.gibbs",
-    repair="repair.repair",
-    bp="bp.bp",
-    residual_bp="bp.residual_bp",
-    kikuchi="kikuchi.kikuchi",
-    mean_field="mean_field.mean_field",
-    tap="mean_field.tap",
-    prune="pruning.methods.pruned_bp",
-    bethe_opt_tree="pruning.methods.bethe_opt_tree",
-    chow_liu_tree="pruning.methods.chow_liu_tree",
-    convex="convex.convex",
-    trw="convex.tree_reweighted",
-)
+METHODS: dict[str, Callable[..., Result]] = {
+    "auto": auto,
+    "exact": exact,
+    "compressed": compressed,
+    "tempering": tempering,
+    "gibbs": gibbs,
+    "repair": repair,
+    "bp": bp,
+    "residual_bp": residual_bp,
+    "kikuchi": kikuchi,
+    "mean_field": mean_field,
+    "tap": tap,
+    "prune": pruned_bp,
+    "bethe_opt_tree": bethe_opt_tree,
+    "chow_liu_tree": chow_liu_tree,
+    "convex": convex,
+    "trw": tree_reweighted,
+}
 _ROUNDING = 1e-9  # how far outside [0, 1] a marginal may lie
 
 
@@ -62,7 +49,7 @@ def find_method(method: Any, kind: str = "method") -> Routine:
 
 
 def infer(
-    model: IsingModel,
+    model: Model,
     method: str | Callable[..., Any] = "auto",
     *,
     seed: int = 0,
@@ -76,13 +63,12 @@ def infer(
         evidence: observed spins, as in `IsingModel.condition`.
         options: those of the method. One that it does not have is refused.
     """
-    require_model(model)
     require_count("seed", seed)
     routine = find_method(method)
     routine.check(options)
-    given = model if evidence is None else model.condition(evidence)
+    given = with_evidence(require_model(model), evidence)
 
-    def solve(part: IsingModel) -> Result:
+    def solve(part: Model) -> Result:
         return _sound_result(routine, part, routine(part, seed, **options))
 
     result = (
@@ -103,7 +89,7 @@ def _plain(value: Any) -> Any:
     return np.asarray(value).item() if np.ndim(value) == 0 else value
 
 
-def _sound_result(routine: Routine, model: IsingModel, result: Any) -> Result:
+def _sound_result(routine: Routine, model: Model, result: Any) -> Result:
     if routine.built_in:
         return result
     if not isinstance(result, Result):

@@ -10,7 +10,8 @@ from bpfix.compiled.packs import Pack, splat
 from bpfix.compiled.signed import multiply_add
 from bpfix.inference.exact.breadth_first import breadth_first_order
 from bpfix.model import IsingModel
-from bpfix.model.topology import greedy_colours
+from bpfix.model.checks import pair_keys
+from bpfix.model.topology import adjacency_lists, greedy_colours
 
 BLOCK = 4096  # nodes whose spins, with their neighbours', stay in the processor's cache
 _STRONGEST = 1e15  # potentials are cut off here, so that sums and squares stay within float32
@@ -42,8 +43,6 @@ def build_network(model: IsingModel) -> tuple[Network, Numbering]:
     Neighbours lie close in memory. Within a block they are sorted by colour, so that no update waits for
     the one before it, and then by degree, so that the processor foresees the length of each loop.
     """
-    from scipy.sparse import csr_array
-
     nearby = breadth_first_order(model.edges, model.n_nodes, 0)
     colour = greedy_colours(model.edges, nearby)
     block = np.arange(model.n_nodes) // BLOCK
@@ -52,19 +51,19 @@ def build_network(model: IsingModel) -> tuple[Network, Numbering]:
     position[order] = np.arange(model.n_nodes)
 
     ends = position[model.edges]
-    halves = np.arange(2 * model.n_edges)  # of the edges: 2e from the first end, 2e + 1 from the second
-    matrix = csr_array((halves, (ends.ravel(), ends[:, ::-1].ravel())), shape=(model.n_nodes, model.n_nodes))
-    matrix.sort_indices()
-    slot_of_half = np.empty_like(halves)
-    slot_of_half[matrix.data] = halves
-    later_half = halves[::2] + (ends[:, 1] > ends[:, 0])
+    by_ends = np.argsort(pair_keys(ends, model.n_nodes))  # then each node's neighbours are sorted too
+    start, neighbours, via = adjacency_lists(ends[by_ends], model.n_nodes)
+    edge_in = by_ends[via]
+    (backwards,) = np.nonzero(neighbours < np.arange(model.n_nodes).repeat(np.diff(start)))
+    slot = np.empty(model.n_edges, np.int64)
+    slot[edge_in[backwards]] = backwards
     network = Network(
-        matrix.indptr.astype(np.uint32),
-        matrix.indices.astype(np.uint32),
-        np.clip(model.couplings, -_STRONGEST, _STRONGEST).astype(np.float32)[matrix.data // 2],
+        start.astype(np.uint32),
+        neighbours.astype(np.uint32),
+        np.clip(model.couplings, -_STRONGEST, _STRONGEST).astype(np.float32)[edge_in],
         np.clip(model.fields, -_STRONGEST, _STRONGEST).astype(np.float32)[order],
     )
-    return network, Numbering(position, ends, slot_of_half[later_half])
+    return network, Numbering(position, ends, slot)
 
 
 def rounded_off(model: IsingModel, network: Network, numbering: Numbering, means: Array) -> float:

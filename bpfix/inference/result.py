@@ -1,9 +1,9 @@
-"""The answer of every method."""
+"""The shape of every answer, and `Result`, which is the answer of every method."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -12,44 +12,119 @@ from numpy.typing import ArrayLike
 
 from bpfix.arrays import Floats
 from bpfix.errors import BpfixError
-from bpfix.model import IsingModel
 from bpfix.model.pairs import mutual_information
 
 if TYPE_CHECKING:
     import pandas as pd
 
+# The diagnostics of bpfix's own methods, with what they read as where a method has none.
+_LISTS = {"clamped": (), "removed_edges": np.empty(0, np.int64)}
+_ARRAYS = dict.fromkeys(["residuals", "messages", "edge_counts", "node_counts"])
+_NUMBERS = dict.fromkeys(["width", "iterations", "residual", "bond", "rungs", "effective_samples", "r_hat"])
+_BUILT_IN: dict[str, Any] = _NUMBERS | _LISTS | _ARRAYS
 
-def status_of(exact: bool, converged: bool) -> str:
-    return f"{'exact' if exact else 'approximate'}, {'converged' if converged else 'NOT converged'}"
+
+def breakdown(field: str) -> BpfixError:
+    return BpfixError(f"the arithmetic broke down on this model, with no finite {field}; try another method")
+
+
+def _settled(stored: dict[str, Any], name: str, default: Any = None) -> Any:
+    """A stored value. One that was given as a function is computed now, and an array is made read-only."""
+    value = stored.get(name, default)
+    if callable(value):
+        value = value()
+        if isinstance(value, np.ndarray) and np.isnan(value).any():
+            raise breakdown(name)
+        stored[name] = value
+    if isinstance(value, np.ndarray) and value.flags.writeable:
+        value = value.view()  # the caller's own array stays as it is
+        value.setflags(write=False)
+        if name in stored:
+            stored[name] = value
+    return value
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Answer:
+    """What every answer has. Each question adds its own numbers.
+
+    Attributes:
+        model: the model that it answers, with the evidence.
+        method: the name of the method that gave the answer; never "auto".
+        exact: whether the answer is exact, up to rounding.
+        converged: False if an iteration had not settled or, with error estimates, if they cannot be trusted.
+        reported: what the method tells of its work. Each entry can be read as an attribute too.
+    """
+
+    model: Any
+    method: str
+    exact: bool
+    converged: Any
+    reported: dict[str, Any] = field(default_factory=dict, kw_only=True)
+
+    def __post_init__(self) -> None:
+        for value in vars(self).values():
+            if isinstance(value, np.ndarray):
+                value.setflags(write=False)
+
+    def __getattr__(self, name: str) -> Any:
+        reported = vars(self).get("reported", {})
+        if name not in reported and name not in _BUILT_IN:
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        return _settled(reported, name, _BUILT_IN.get(name))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.method}, {len(self.labels)} nodes, {self.status})"
+
+    @property
+    def labels(self) -> Sequence[Hashable]:
+        return self.model.labels
+
+    @property
+    def status(self) -> str:
+        converged = "converged" if np.all(self.converged) else "NOT converged"
+        return f"{'exact' if self.exact else 'approximate'}, {converged}"
+
+    @property
+    def diagnostics(self) -> dict[str, float]:
+        """What was reported, as plain numbers: of a list its length, and of several runs the largest."""
+        numbers = {}
+        for name, value in self.reported.items():
+            if name in _LISTS:
+                value = len(value) or None
+            is_number = np.asarray(value).dtype.kind in "biuf" and np.shape(value) in (
+                (),
+                np.shape(self.converged),
+            )
+            if is_number and name not in _ARRAYS:
+                numbers[name] = np.max(value).item()
+        return numbers | ({"observed": self.model.n_observed} if self.model and self.model.n_observed else {})
+
+    @property
+    def details(self) -> str:
+        """The diagnostics on one line."""
+        words = []
+        for name, value in self.diagnostics.items():
+            number = f"{value:.0f}" if value >= 10 else f"{value:.{4 if name == 'r_hat' else 2}g}"
+            words.append(f"{name.replace('_', ' ')} {number}")
+        return ", ".join(words)
 
 
 class _ArrayField:
     """A field that cannot be changed. A method may give it as a function, to be called on first use."""
 
-    def __init__(self, default: Any = None) -> None:
-        self.default = default
-
     def __set_name__(self, _: type, name: str) -> None:
         self.name = name
 
     def __get__(self, result: Result | None, _: type | None = None) -> Any:
-        if result is None:
-            return self
-        stored = vars(result)
-        value = stored.get(self.name, self.default)
-        if callable(value):
-            value = stored[self.name] = value()
-        if isinstance(value, np.ndarray) and value.flags.writeable:
-            value = stored[self.name] = value.view()  # the caller's own array stays as it is
-            value.setflags(write=False)
-        return value
+        return self if result is None else _settled(vars(result), self.name)
 
     def __set__(self, result: Result, value: Any) -> None:
         raise AttributeError(self.name)  # having this method makes Python ask `__get__` for stored values too
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
-class Result:
+class Result(Answer):
     """Marginals, and whatever else a method has; the rest is None.
 
     Of BP with `n_runs`, the marginals, log Z, `converged` and BP's diagnostics have a leading axis of runs.
@@ -57,20 +132,17 @@ class Result:
     Attributes:
         marginals: (N,) P(x_i = +1).
         log_z: the natural logarithm of the partition function, the model's constant included.
-        converged: False if an iteration had not settled or, with an `error`, if that cannot be trusted.
-        exact: whether the answer is exact, up to rounding.
         edge_marginals: (E, 2, 2) P(x_i, x_j) for each edge (i, j); index 0 is x = -1 and 1 is x = +1.
         error: an estimate of the mean ℓ₁ error of the marginals, (2/N) Σ_i |P_i - marginals_i|.
         standard_errors: (N,) an estimate of the error of each marginal.
         log_z_error: an estimate of the error of `log_z`.
-        method: the name of the method that gave the answer; never "auto".
-        model: the model that it answers.
+
+    A method can report anything, as in `Result(marginals, diagnostics={"restarts": 3})`. Ours report:
         iterations: the number of sweeps over the messages.
         residual: the largest change in a message's log-ratio that the last sweep called for, before damping.
         residuals: (sweep,) the same for each sweep of BP.
         messages: (E, 2) log μ(+1)/μ(-1): for each edge (i, j), from i to j and from j to i.
-        edge_counts: (E,) the counting numbers c_ij of convex BP.
-        node_counts: (N,) its counting numbers c_i.
+        edge_counts, node_counts: (E,) and (N,) the counting numbers c_ij and c_i of convex BP.
         width: the elimination width of what was solved exactly.
         clamped: the labels of the nodes that were conditioned on.
         removed_edges: the indices of the edges that were removed or approximated.
@@ -80,45 +152,38 @@ class Result:
         r_hat: Gelman and Rubin's R-hat of tempered chains, which is 1 if they agree as far as they should.
     """
 
+    model: Any = None
+    method: str = ""
+    exact: bool = False
+    converged: Any = _ArrayField()
     marginals: Any = _ArrayField()
     log_z: Any = _ArrayField()
-    converged: Any = _ArrayField()
-    exact: bool = False
     edge_marginals: Any = _ArrayField()
     error: Any = None
     standard_errors: Any = _ArrayField()
     log_z_error: Any = None
-    method: str = ""
-    model: IsingModel | None = None
-    iterations: Any = _ArrayField()
-    residual: Any = _ArrayField()
-    residuals: Any = _ArrayField()
-    messages: Any = _ArrayField()
-    edge_counts: Any = _ArrayField()
-    node_counts: Any = _ArrayField()
-    width: int | None = None
-    clamped: tuple[Hashable, ...] = ()
-    removed_edges: Any = _ArrayField(default=np.empty(0, np.int64))
-    bond: int | None = None
-    rungs: int | None = None
-    effective_samples: float | None = None
-    r_hat: float | None = None
 
     def __init__(self, marginals: ArrayLike, log_z: Any = None, converged: Any = True, **others: Any) -> None:
         """The other fields go by name. Storing only those that are given keeps small calls quick."""
         marginals = np.asarray(marginals, float)
         if others.get("exact"):
             others.update(error=0.0, standard_errors=partial(np.zeros, marginals.shape), log_z_error=0.0)
-        others.update(marginals=marginals, log_z=log_z, converged=converged)
+        vars(self).update(marginals=marginals, log_z=log_z, converged=converged, reported={})
         self._store(others)
 
     def _store(self, values: dict[str, Any]) -> None:
-        if not values.keys() <= _FIELDS:
-            raise TypeError(f"a Result has no field {min(values.keys() - _FIELDS)!r}")
-        vars(self).update(values)
+        stored = vars(self)
+        stored["reported"] = reported = {**stored["reported"], **values.pop("diagnostics", {})}
+        for name, value in values.items():
+            if name in _FIELDS:
+                stored[name] = value
+            elif name in _BUILT_IN:
+                reported[name] = value
+            else:
+                raise TypeError(f"a Result has no field {name!r}; report your own in diagnostics={{…}}")
 
     def updated(self, **changes: Any) -> Result:
-        """A copy with other values in some fields."""
+        """A copy with other values in some fields or diagnostics."""
         result = object.__new__(Result)
         vars(result).update(vars(self))
         result._store(changes)
@@ -150,36 +215,6 @@ class Result:
             raise BpfixError(f"mutual information needs edge marginals, and {self} has none")
         return mutual_information(self.edge_marginals)
 
-    @property
-    def status(self) -> str:
-        return status_of(self.exact, bool(np.all(self.converged)))
-
-    @property
-    def diagnostics(self) -> dict[str, float]:
-        """The diagnostics that this answer has, as plain numbers; of several runs, the worst."""
-        numbers = {
-            "width": self.width,
-            "clamped": len(self.clamped) or None,
-            "removed_edges": len(self.removed_edges) or None,
-            "iterations": self.iterations,
-            "residual": self.residual,
-            "bond": self.bond,
-            "rungs": self.rungs,
-            "effective_samples": self.effective_samples,
-            "r_hat": self.r_hat,
-            "observed": (self.model.n_observed or None) if self.model else None,
-        }
-        return {name: np.max(value).item() for name, value in numbers.items() if value is not None}
-
-    @property
-    def details(self) -> str:
-        """The diagnostics on one line."""
-        words = []
-        for name, value in self.diagnostics.items():
-            number = f"{value:.0f}" if value >= 10 else f"{value:.{4 if name == 'r_hat' else 2}g}"
-            words.append(f"{name.replace('_', ' ')} {number}")
-        return ", ".join(words)
-
     def to_frame(self) -> pd.DataFrame:
         """A row per node (and run): `node`, `p_plus` and, where there is one, `standard_error`."""
         import pandas as pd
@@ -193,4 +228,4 @@ class Result:
         return frame
 
 
-_FIELDS = {field.name for field in fields(Result)}
+_FIELDS = {one.name for one in fields(Result)}

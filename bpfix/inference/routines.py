@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from bpfix.errors import BpfixError
+from bpfix.inference.bp import bp
 from bpfix.inference.options import REQUIRED, Option, options_of, takes_any_option
 from bpfix.inference.user_code import UserCode
-from bpfix.model import IsingModel
+from bpfix.model import Model
 
 _BPFIX = Path(__file__).parents[1]
 
@@ -39,7 +40,7 @@ class Routine:
     supplied: ClassVar[tuple[str, ...]] = ("seed", "reference", "bp")  # the caller fills these in; no options
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """It travels to a worker without the imported function."""
+        """Pickle it for a worker, without the imported function."""
         return Routine, (self.name, self.given, self.code, self.built_in)
 
     @cached_property
@@ -67,7 +68,7 @@ class Routine:
         return takes_any_option(self.function)
 
     def wanted_of(self, **offered: Any) -> dict[str, Any]:
-        """Those that it has a parameter for, such as the `reference` that a sweep measures against."""
+        """The offered values that it has a parameter for, such as a sweep's `reference`."""
         return {name: value for name, value in offered.items() if name in self.parameters}
 
     def check(self, options: Mapping[str, Any], spell: Callable[[str], str] = str) -> None:
@@ -83,12 +84,10 @@ class Routine:
             if option.default is REQUIRED and name not in options:
                 raise BpfixError(f"{self.name} needs a value for {spell(name)}")
 
-    def __call__(self, model: IsingModel, seed: int, **options: Any) -> Any:
+    def __call__(self, model: Model, seed: int, **options: Any) -> Any:
         if "seed" in self.parameters or self.takes_any_option:
             options["seed"] = seed
         if "bp" in self.parameters:
-            from bpfix.inference.bp import bp  # most methods need none of what that imports
-
             options["bp"] = partial(options.get("bp", bp), seed=seed)
         return self.apply(model, model, **options)
 

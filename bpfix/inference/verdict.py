@@ -18,7 +18,7 @@ def is_refuted(result: Result, floor: float) -> bool:
 
 
 def held_to(result: Result, floor: float) -> Result:
-    """With a log Z no lower than a bound on it. If that refutes the answer, any marginal may be wrong."""
+    """The result with a log Z no lower than a bound. If that refutes it, any marginal may be wrong."""
     if is_refuted(result, floor):
         result = missing(result, -np.expm1(result.log_z - floor))
         result = result.updated(log_z_error=float(np.hypot(result.log_z_error, floor - result.log_z)))
@@ -37,7 +37,7 @@ def agree(first: Result, second: Result) -> bool:
 
 
 def widened_to(result: Result, other: Result) -> Result:
-    """With errors that cover its distance to another answer."""
+    """The result with errors that cover its distance to another answer."""
     errors = np.hypot(result.standard_errors, result.marginals - other.marginals)
     return _with_errors(result, errors, result.log_z - other.log_z)
 

@@ -38,9 +38,9 @@ def _all_edge_marginals(
     if result.edge_marginals is None:
         return None
     tables = independent_pairs(result.marginals[model.edges])  # right for ends in different components
-    tables[model.couplings != 0] = result.edge_marginals
+    tables[model.is_binding] = result.edge_marginals
     component = components(coupled.edges, model.n_nodes)[model.edges]
-    dependent = np.flatnonzero((model.couplings == 0) & (component[:, 0] == component[:, 1]))
+    dependent = np.flatnonzero(~model.is_binding & (component[:, 0] == component[:, 1]))
     if len(dependent) and sample and not result.exact:
         tables[dependent] = sample(model).edge_marginals[dependent]
     else:

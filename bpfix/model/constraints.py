@@ -24,7 +24,7 @@ class Constraints(NamedTuple):
         return Constraints(self.edges[chosen], self.spins[chosen], self.penalties[chosen])
 
     def on_edges(self, kept: Ints, n_edges: int) -> "Constraints":
-        """Those on the `kept` edges, for a model that has only these."""
+        """The constraints on the `kept` edges, for a model that has only these."""
         if not len(self.edges):
             return self
         position = np.full(n_edges, -1)

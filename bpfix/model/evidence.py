@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 from bpfix.arrays import Floats, Ints
 from bpfix.errors import BpfixError
 
+Evidence = Mapping[Any, Any] | None
+
 
 class Findings(NamedTuple):
     observed: Ints  # (N,) with the earlier evidence
@@ -74,7 +76,7 @@ def read_spins(given: ArrayLike, n_nodes: int, states: str) -> Floats:
 
 
 def _likelihoods(label: Hashable, finding: Any, states: str) -> Floats:
-    """Those of x = -1 and of x = +1."""
+    """The likelihoods of x = -1 and of x = +1."""
     if isinstance(finding, (Real, np.bool_)):
         lower = (-1, 0) if states == "binary" or isinstance(finding, (bool, np.bool_)) else (-1,)
         if finding == 1 or finding in lower:

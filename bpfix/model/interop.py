@@ -7,7 +7,7 @@ import numpy as np
 
 from bpfix.arrays import Floats
 from bpfix.errors import BpfixError, first_true
-from bpfix.model.ising import IsingModel
+from bpfix.model.quadratic import QuadraticForm
 from bpfix.model.terms import Terms
 
 if TYPE_CHECKING:
@@ -67,9 +67,9 @@ def _require_symmetric(square: Any, names: Sequence[Hashable]) -> None:
         )
 
 
-def _from_triangle(triangle: Any, fields: Floats, labels: Sequence[Hashable] | None) -> IsingModel:
+def _from_triangle(triangle: Any, fields: Floats, labels: Sequence[Hashable] | None) -> QuadraticForm:
     pairs = triangle.tocoo()
-    return IsingModel(np.column_stack([pairs.row, pairs.col]), pairs.data, fields, labels)
+    return QuadraticForm(np.column_stack([pairs.row, pairs.col]), pairs.data, fields, labels)
 
 
 def _aligned(frame: Any) -> Any:
@@ -114,12 +114,12 @@ def networkx_terms(graph: "nx.Graph") -> Terms:
         raise BpfixError(
             "the graph has the attribute 'offset', which is not read; name it 'constant' if it is one"
         )
-    written = IsingModel(edges, couplings, fields, list(index), whole.get("constant", 0.0), observed)
+    written = QuadraticForm(edges, couplings, fields, list(index), whole.get("constant", 0.0), observed)
     return Terms("graph", written, usual_sign="probability")
 
 
 def _attributes(own: Mapping[Any, Any], defaults: Mapping[Any, Any]) -> dict[str, Any]:
-    """Also by their names in lower case and without underscores, which igraph drops.
+    """Attributes, also by their names in lower case and without underscores, which igraph drops.
 
     networkx keeps a GraphML file's defaults apart, and igraph marks a missing value with None.
     """
@@ -128,7 +128,7 @@ def _attributes(own: Mapping[Any, Any], defaults: Mapping[Any, Any]) -> dict[str
     return respelt | given
 
 
-def to_networkx(model: IsingModel) -> "nx.Graph":
+def to_networkx(model: QuadraticForm) -> "nx.Graph":
     import networkx as nx
 
     graph = nx.Graph(constant=model.constant)
@@ -154,12 +154,11 @@ def dimod_terms(bqm: Any) -> Terms:
         raise BpfixError(f"expected a dimod BinaryQuadraticModel, not a {type(bqm).__name__}")
     labels = list(bqm.variables)
     fields, (heads, tails, couplings), offset = bqm.to_numpy_vectors(variable_order=labels)
-    written = IsingModel(np.column_stack([heads, tails]), couplings, fields, labels, float(offset))
+    written = QuadraticForm(np.column_stack([heads, tails]), couplings, fields, labels, float(offset))
     return Terms("dimod model", written, "energy", bqm.vartype.name.lower())
 
 
-def to_dimod(model: IsingModel) -> Any:
-    free = model.free_part().model
+def to_dimod(free: QuadraticForm) -> Any:
     quadratic = (free.edges[:, 0], free.edges[:, 1], -free.couplings)
     return import_dimod().BinaryQuadraticModel.from_numpy_vectors(
         -free.fields, quadratic, -free.constant, "SPIN", variable_order=list(free.labels)

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
-from numbers import Real
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bpfix.arrays import Array, Floats, Ints, Mask
+from bpfix.arrays import Floats, Ints, Mask
 from bpfix.errors import BpfixError
-from bpfix.model import checks
+from bpfix.model import interop
+from bpfix.model.common import Part
 from bpfix.model.constraints import (
     NO_CONSTRAINTS,
     Constraints,
@@ -26,21 +24,15 @@ from bpfix.model.constraints import (
 from bpfix.model.conventions import OUR_OWN, Form, Origin, Sign, States, require_beta
 from bpfix.model.evidence import read_findings, read_spins
 from bpfix.model.potentials import Potentials, fix_spins
+from bpfix.model.quadratic import QuadraticForm
+from bpfix.model.terms import Terms, in_spins, with_fields
 
 if TYPE_CHECKING:
     import networkx as nx
 
 
-class Part(NamedTuple):
-    """Some nodes of a model and the edges among them, by their indices there and as a model of their own."""
-
-    nodes: Ints
-    edges: Ints
-    model: IsingModel
-
-
 @dataclass(frozen=True, eq=False, init=False, repr=False)
-class IsingModel:
+class IsingModel(QuadraticForm):
     """An immutable binary pairwise model.
 
     Attributes:
@@ -55,92 +47,17 @@ class IsingModel:
         origin: the sign, states and β with which the model was written before it was read.
     """
 
-    edges: Ints
-    couplings: Floats
-    fields: Floats
-    labels: Sequence[Hashable]
-    constant: float
-    observed: Ints
     constraints: Constraints = NO_CONSTRAINTS
     origin: Origin = OUR_OWN
-
-    def __init__(
-        self,
-        edges: ArrayLike,
-        couplings: ArrayLike,
-        fields: ArrayLike,
-        labels: Sequence[Hashable] | None = None,
-        constant: float = 0.0,
-        observed: ArrayLike | None = None,
-    ) -> None:
-        fields = checks.finite_vector("fields", fields)
-        couplings = checks.finite_vector("couplings", couplings)
-        if not len(fields):
-            raise BpfixError("a model needs at least one node, but fields is empty")
-        if not (isinstance(constant, (float, Real)) and math.isfinite(constant)):
-            raise BpfixError(f"constant must be a finite number, not {constant!r}")
-        labels = checks.distinct_labels(labels, len(fields))
-        edges = checks.simple_edges(edges, labels)
-        if len(couplings) != len(edges):
-            raise BpfixError(f"there are {len(edges)} edges but {len(couplings)} couplings")
-        observed = checks.observed_spins(observed, len(fields))
-        self._freeze(
-            edges=edges,
-            couplings=couplings,
-            fields=fields,
-            labels=labels,
-            constant=float(constant),
-            observed=observed,
-        )
-
-    def _freeze(self, **parts: Any) -> None:
-        vars(self).update(parts)
-        vars(self).pop("potentials", None)  # they may be those of the model that this one is derived from
-        vars(self).pop("n_observed", None)
-        for array in (self.edges, self.couplings, self.fields, self.observed):
-            array.setflags(write=False)
-
-    def _derive(self, **changes: Any) -> IsingModel:
-        """A copy with changes that are valid by construction."""
-        model = object.__new__(IsingModel)
-        model._freeze(**vars(self) | changes)
-        return model
-
-    def __setstate__(self, parts: dict[str, Any]) -> None:
-        self._freeze(**parts)
 
     def __repr__(self) -> str:
         evidence = f", {self.n_observed} observed" if self.n_observed else ""
         return f"IsingModel({self.n_nodes} nodes, {self.n_edges} edges{evidence})"
 
     @property
-    def n_nodes(self) -> int:
-        return len(self.fields)
-
-    @property
-    def n_edges(self) -> int:
-        return len(self.edges)
-
-    @cached_property
-    def n_observed(self) -> int:
-        return int(np.count_nonzero(self.observed))
-
-    @property
-    def arrays(self) -> tuple[Ints, Floats, Floats]:
-        return self.edges, self.couplings, self.fields
-
-    @cached_property
-    def potentials(self) -> Potentials:
-        return Potentials(self.edges, self.couplings, self.fields, self.constant)
-
-    @property
-    def degrees(self) -> Ints:
-        return np.bincount(self.edges.ravel(), minlength=self.n_nodes)
-
-    def sum_at_nodes(self, values: Array) -> Floats:
-        """Add up (E,) values of the edges, or (E, 2) values of their ends, at each node."""
-        at_ends = values.ravel() if values.ndim == 2 else values.repeat(2)
-        return np.bincount(self.edges.ravel(), at_ends, self.n_nodes).astype(float, copy=False)
+    def is_binding(self) -> Mask:
+        """(E,) whether an edge has any effect. Those with J = 0 have none."""
+        return self.couplings != 0
 
     def keep_edges(self, kept: Mask | Ints) -> IsingModel:
         """The same nodes with only the edges that a mask or distinct indices select.
@@ -152,7 +69,7 @@ class IsingModel:
         if not len(self.constraints.edges):
             return model
         indices = np.arange(self.n_edges)[kept]
-        is_cut = self.couplings != 0
+        is_cut = self.is_binding
         is_cut[indices] = False
         freed = unpenalised(self.potentials, self.constraints.where(is_cut[self.constraints.edges]))
         left = self.constraints.on_edges(indices, self.n_edges)
@@ -162,7 +79,7 @@ class IsingModel:
         """The same nodes without the edges at these indices."""
         return self.keep_edges(np.delete(np.arange(self.n_edges), removed))
 
-    def split(self, group: Ints) -> Iterator[Part]:
+    def split(self, group: Ints) -> Iterator[Part[IsingModel]]:
         """A `softened` part, with a constant of 0, for each group of nodes. No edge may join two groups."""
         names = np.unique(group)
         nodes_by_group = _members(group, names)
@@ -173,7 +90,9 @@ class IsingModel:
             position[nodes] = np.arange(len(nodes))
             yield soft._part(nodes, edges, position, self.fields, 0.0)
 
-    def _part(self, nodes: Ints, edges: Ints, position: Ints, fields: Floats, constant: float) -> Part:
+    def _part(
+        self, nodes: Ints, edges: Ints, position: Ints, fields: Floats, constant: float
+    ) -> Part[IsingModel]:
         whole = len(nodes) == self.n_nodes
         model = self._derive(
             edges=position[self.edges.take(edges, axis=0)],
@@ -187,11 +106,7 @@ class IsingModel:
         return Part(nodes, edges, model)
 
     def with_potentials(self, potentials: Potentials) -> IsingModel:
-        """The same nodes, edges and evidence, with other numbers."""
-        edges, couplings, fields, constant = potentials
-        return IsingModel(edges, couplings, fields, self.labels, constant, self.observed).with_origin(
-            self.origin
-        )
+        return super().with_potentials(potentials).with_origin(self.origin)
 
     def with_origin(self, origin: Origin) -> IsingModel:
         return self._derive(origin=origin)
@@ -249,7 +164,7 @@ class IsingModel:
             + self.constant
         )
 
-    def free_part(self) -> Part:
+    def free_part(self) -> Part[IsingModel]:
         """The nodes that are not observed, as a model without evidence that has the same log Z."""
         free = self.observed == 0
         fixed = np.flatnonzero(~free)
@@ -258,7 +173,15 @@ class IsingModel:
         position = np.cumsum(free) - 1
         return self._part(np.flatnonzero(free), edges, position, given.fields[0], float(given.constants[0]))
 
-    # `interop` builds on this class, so these import it when they are called.
+    @classmethod
+    def from_terms(
+        cls, terms: Terms, sign: str | None = None, states: str | None = None, beta: float = 1.0
+    ) -> IsingModel:
+        """From what a reader has found, and what the user says of its convention."""
+        spins, origin = in_spins(terms, sign, states, beta)
+        model = object.__new__(cls)
+        model._freeze(**vars(spins))  # they are checked already
+        return model.constrained(terms.constraints).with_origin(origin)
 
     @classmethod
     def from_matrix(
@@ -280,46 +203,36 @@ class IsingModel:
             form: "pairs" (the default) for a symmetric or triangular matrix in which each pair counts once,
                 or "quadratic" for any Q in xᵀQx. A symmetric 0/1 matrix with a diagonal needs it.
         """
-        from bpfix.model import interop, terms
-
         found = interop.matrix_terms(matrix, form)
-        return terms.build_model(
-            found if fields is None else terms.with_fields(found, fields), sign, states, beta
-        )
+        return cls.from_terms(found if fields is None else with_fields(found, fields), sign, states, beta)
 
     @classmethod
     def from_networkx(
         cls, graph: nx.Graph, *, sign: Sign = "probability", states: States = "spin", beta: float = 1.0
     ) -> IsingModel:
         """Read `coupling` (or `weight`) from the edges, and `field` and `observed_spin` from the nodes."""
-        from bpfix.model import interop, terms
-
-        return terms.build_model(interop.networkx_terms(graph), sign, states, beta)
+        return cls.from_terms(interop.networkx_terms(graph), sign, states, beta)
 
     @classmethod
     def from_dimod(cls, bqm: Any, beta: float = 1.0) -> IsingModel:
         """The Boltzmann distribution p ∝ exp(-β·energy) of a `dimod.BinaryQuadraticModel`."""
-        from bpfix.model import interop, terms
-
-        return terms.build_model(interop.dimod_terms(bqm), beta=beta)
+        return cls.from_terms(interop.dimod_terms(bqm), beta=beta)
 
     def to_networkx(self) -> nx.Graph:
-        from bpfix.model import interop
-
         return interop.to_networkx(self)
 
     def to_dimod(self) -> Any:
         """A spin `dimod.BinaryQuadraticModel` of the free nodes, whose energy is minus the log-weight."""
-        from bpfix.model import interop
-
-        return interop.to_dimod(self)
+        return interop.to_dimod(self.free_part().model)
 
 
-def require_model(model: object) -> None:
+def require_model(model: object) -> IsingModel:
+    """The door from the layers that take any `Model` to the kernels, which take spins."""
     if not isinstance(model, IsingModel):
         raise BpfixError(
             f"expected an IsingModel, not a {type(model).__name__}; see read_model and from_networkx"
         )
+    return model
 
 
 def _members(group: Ints, names: Ints) -> list[Ints]:

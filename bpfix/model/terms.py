@@ -1,4 +1,4 @@
-"""A model's numbers as somebody wrote them, and the one way from there to an `IsingModel`."""
+"""A model's numbers as somebody wrote them, and the one way from there to our convention."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -8,16 +8,16 @@ from numpy.typing import ArrayLike
 
 from bpfix.arrays import Floats, Ints
 from bpfix.errors import BpfixError
-from bpfix.model import checks
+from bpfix.model.checks import finite_vector, first_repeat, pair_keys
 from bpfix.model.constraints import NO_CONSTRAINTS, Constraints
 from bpfix.model.conventions import Origin, missing_sign, require_convention, to_spins
 from bpfix.model.evidence import NodeFinder
-from bpfix.model.ising import IsingModel
+from bpfix.model.quadratic import QuadraticForm
 
 
 class Terms(NamedTuple):
     kind: str  # what to call the source in a message, such as "edge table"
-    written: IsingModel  # the numbers as they stand
+    written: QuadraticForm  # the numbers as they stand
     sign: str | None = None  # as the source states it; "tables" for logarithms of potentials, in spins
     states: str | None = None
     usual_sign: str | None = None  # if neither the source nor the user says
@@ -30,9 +30,9 @@ class Terms(NamedTuple):
     squares: Floats | None = None  # (N,) the factors of s_i², which are the diagonal of a quadratic form
 
 
-def build_model(
+def in_spins(
     terms: Terms, sign: str | None = None, states: str | None = None, beta: float = 1.0
-) -> IsingModel:
+) -> tuple[QuadraticForm, Origin]:
     """What the user says fills in what the source leaves open, and may not contradict it."""
     require_convention(sign, states, beta, terms.form)
     is_tables = terms.sign == "tables"
@@ -64,10 +64,10 @@ def build_model(
         model = model.with_potentials(to_spins(model.potentials, sign, states, beta))
     states = "binary" if is_tables else states
     origin = Origin(terms.kind, sign, states, beta, terms.is_positional, terms.one_state, terms.form)
-    return model.constrained(terms.constraints).with_origin(origin)
+    return model, origin
 
 
-def _with_squares(model: IsingModel, squares: Floats, states: str) -> IsingModel:
+def _with_squares(model: QuadraticForm, squares: Floats, states: str) -> QuadraticForm:
     """s² is s for 0 and 1, and 1 for ±1."""
     if states == "binary":
         return model.with_potentials(model.potentials._replace(fields=model.fields + squares))
@@ -83,9 +83,9 @@ def with_fields(terms: Terms, fields: ArrayLike | Mapping[Any, float], source: s
         labels, values = zip(*fields.items(), strict=True) if len(fields) else ((), ())  # type: ignore[arg-type]
         find = NodeFinder(model.labels)
         nodes = np.array([find(label, "the fields' list") for label in labels], np.int64)
-        vector = np.bincount(nodes, checks.finite_vector("fields", values), model.n_nodes).astype(float)
+        vector = np.bincount(nodes, finite_vector("fields", values), model.n_nodes).astype(float)
     else:
-        vector = checks.finite_vector("fields", fields)
+        vector = finite_vector("fields", fields)
     if len(vector) != model.n_nodes:
         raise BpfixError(f"there are {len(vector)} fields for {model.n_nodes} nodes")
     return terms._replace(written=model.with_potentials(model.potentials._replace(fields=vector)))
@@ -97,18 +97,18 @@ def from_triples(
     values: Floats,
     constant: float = 0.0,
     observed: Ints | None = None,
-) -> IsingModel:
+) -> QuadraticForm:
     """A pair of equal nodes is that node's field. The values of a pair that is listed again add up."""
     is_field = pairs[:, 0] == pairs[:, 1]
     fields = np.bincount(pairs[is_field, 0], values[is_field], len(labels))
     edges, couplings, _ = merge_pairs(pairs[~is_field], values[~is_field], len(labels))
-    return IsingModel(edges, couplings, fields, labels, constant, observed)
+    return QuadraticForm(edges, couplings, fields, labels, constant, observed)
 
 
 def merge_pairs(pairs: Ints, values: Floats, n_nodes: int) -> tuple[Ints, Floats, Ints]:
     """One edge per pair, where it first appears, with the sum of its values; and each pair's edge."""
-    keys = checks.pair_keys(pairs, n_nodes)
-    if checks.first_repeat(keys) is None:
+    keys = pair_keys(pairs, n_nodes)
+    if first_repeat(keys) is None:
         return pairs, values, np.arange(len(pairs))
     _, earliest, distinct = np.unique(keys, return_index=True, return_inverse=True)
     edge = np.argsort(np.argsort(earliest))[distinct]

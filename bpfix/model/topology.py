@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from bpfix.arrays import Ints, Mask
-from bpfix.compiled.jit import helper, kernel, leaf
+from bpfix.compiled.jit import helper, leaf
+from bpfix.compiled.kernels import kernel
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -39,6 +40,9 @@ def adjacency(edges: Ints, n_nodes: int) -> Adjacency:
     return Adjacency(start, neighbours, via)
 
 
+adjacency_lists = kernel(adjacency)  # the same, for callers in Python
+
+
 def as_sparse(edges: Ints, n_nodes: int) -> "csr_array":
     """The graph as SciPy's routines take it: a 1 for each edge, in one direction."""
     from scipy.sparse import csr_array
@@ -46,23 +50,11 @@ def as_sparse(edges: Ints, n_nodes: int) -> "csr_array":
     return csr_array((np.ones(len(edges)), tuple(edges.T.astype(np.int32))), shape=(n_nodes, n_nodes))
 
 
-@kernel
 def components(edges: Ints, n_nodes: int) -> Ints:
-    """Each node's connected component, numbered from 0 in the order of their first nodes.
+    """Each node's connected component, numbered from 0 in the order of their first nodes."""
+    from scipy.sparse.csgraph import connected_components
 
-    Importing SciPy's routine would take a fifth of the time of a small `bpfix infer`.
-    """
-    component = np.empty(n_nodes, np.int64)  # at first, a union-find forest whose parents are earlier nodes
-    for node in range(n_nodes):
-        component[node] = node
-    for edge in range(len(edges)):
-        _unite(component, edges[edge, 0], edges[edge, 1])
-    n_found = 0
-    for node in range(n_nodes):
-        is_first = component[node] == node
-        component[node] = n_found if is_first else component[component[node]]
-        n_found += is_first
-    return component
+    return connected_components(as_sparse(edges, n_nodes), directed=False)[1].astype(np.int64)
 
 
 def distances_from(edges: Ints, n_nodes: int, source: int) -> Ints:
@@ -82,14 +74,6 @@ def find_root(parent: Ints, node: int) -> int:
     return node
 
 
-@leaf
-def _unite(parent: Ints, i: int, j: int) -> bool:
-    """Join the sets of two nodes, and return whether they were apart."""
-    first, second = find_root(parent, i), find_root(parent, j)
-    parent[max(first, second)] = min(first, second)
-    return first != second
-
-
 @kernel
 def spanning_forest(edges: Ints, n_nodes: int, preferred: Ints) -> Mask:
     """The edges that Kruskal's algorithm keeps of those in `preferred`, the first being the best.
@@ -99,7 +83,9 @@ def spanning_forest(edges: Ints, n_nodes: int, preferred: Ints) -> Mask:
     parent = np.arange(n_nodes)
     in_forest = np.zeros(len(edges), np.bool_)
     for edge in preferred:
-        in_forest[edge] = _unite(parent, edges[edge, 0], edges[edge, 1])
+        first, second = find_root(parent, edges[edge, 0]), find_root(parent, edges[edge, 1])
+        parent[max(first, second)] = min(first, second)
+        in_forest[edge] = first != second
     return in_forest
 
 

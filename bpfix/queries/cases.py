@@ -8,19 +8,20 @@ import numpy as np
 
 from bpfix.arrays import Array, Floats
 from bpfix.errors import BpfixError, first_true
-from bpfix.inference.auto import affordable_entries
-from bpfix.inference.effort import DEFAULT_ACCURACY, Effort, EffortOption
-from bpfix.inference.exact.planning import Plan, plan_for
+from bpfix.inference.default.joining import joint_claims
+from bpfix.inference.default.pieces import Limits, exact_plan
+from bpfix.inference.effort import DEFAULT_ACCURACY, EffortOption
+from bpfix.inference.exact.planning import Plan
 from bpfix.inference.exact.variations import solve_variations
-from bpfix.inference.interface import checked
+from bpfix.inference.interface import checked, with_evidence
 from bpfix.inference.methods import infer
 from bpfix.inference.options import Count, NonNegative
+from bpfix.inference.result import Answer
 from bpfix.memory import require_memory
 from bpfix.model import IsingModel
 from bpfix.model.constraints import impossible_node
-from bpfix.model.evidence import NodeFinder
+from bpfix.model.evidence import Evidence, NodeFinder
 from bpfix.model.potentials import fix_spins
-from bpfix.queries.pieces import Answer, Evidence, given, joined_names
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -75,14 +76,13 @@ def infer_cases(
         effort: as for auto, for each case.
         max_width: nothing wider than this is solved exactly.
     """
-    model = given(model, evidence)
+    model = with_evidence(model, evidence)
     names, spins = _spins_of(model, cases)
     options: Any = {"seed": seed, "accuracy": accuracy, "effort": effort, "max_width": max_width}
     results = [infer(model, **options)]
     always = np.asarray(spins.all(axis=0))  # these nodes' edges become fields, and leave the graph
-    loose = model.keep_edges((model.couplings != 0) & ~always[model.edges].any(axis=1))
-    plan = plan_for(loose, max_width)
-    if plan.fits(max_width, affordable_entries(Effort.for_nodes(model.n_nodes, effort))).all():
+    loose = model.keep_edges(model.is_binding & ~always[model.edges].any(axis=1))
+    if plan := exact_plan(loose, Limits(effort, max_width)):
         rows = _solve_at_once(model, loose, plan, spins)
         _require_possible(model, names, spins, rows.log_z - results[0].log_z < _SUSPECT)
     else:
@@ -97,14 +97,12 @@ def infer_cases(
         )
     return Cases(
         model,
-        joined_names(result.method for result in results),
-        all(result.exact for result in results),
-        all(result.converged for result in results),
-        names,
-        rows.marginals,
-        np.minimum(rows.log_z - results[0].log_z, 0),
-        rows.standard_errors,
-        np.hypot(rows.log_z_errors, results[0].log_z_error),
+        **joint_claims(results),
+        names=names,
+        marginals=rows.marginals,
+        log_probabilities=np.minimum(rows.log_z - results[0].log_z, 0),
+        standard_errors=rows.standard_errors,
+        log_probability_errors=np.hypot(rows.log_z_errors, results[0].log_z_error),
     )
 
 

@@ -5,6 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bpfix.arrays import Floats, Ints
+from bpfix.inference.default.approximation import approximate
+from bpfix.inference.default.joining import joint_claims
+from bpfix.inference.default.marginals import DEFAULT_CLAMPS
+from bpfix.inference.default.pieces import Piece
 from bpfix.inference.effort import Effort
 from bpfix.inference.exact import follow_plan
 from bpfix.inference.exact.planning import Plan
@@ -14,10 +18,8 @@ from bpfix.inference.result import Result
 from bpfix.inference.sampling.attempts import best_attempt
 from bpfix.inference.sampling.pairs import PairMoments, pair_moments
 from bpfix.inference.sampling.sampler import continued, start_sampling
-from bpfix.inference.wide import approximate
 from bpfix.model import IsingModel
 from bpfix.model.pairs import correlations_of
-from bpfix.queries.pieces import Piece
 
 _FOR_MARGINALS = 0.5  # of the effort
 _FLOATS_AT_ONCE = 10**7  # of conditional marginals
@@ -28,21 +30,22 @@ class Solved(NamedTuple):
     result: Result  # for its method, its claims and its log Z
 
 
-def solve_piece(piece: Piece, others: Ints, accuracy: float) -> Solved:
+def solve_piece(piece: Piece[IsingModel], others: Ints, accuracy: float) -> Solved:
     """`others` are pairs of its nodes that are no edges."""
     model, others = piece.model, _anchor_first(others)
     if piece.plan:
-        result = follow_plan(model, piece.plan).updated(method="exact")
+        result = follow_plan(model, piece.plan)
         products = np.append(
             correlations_of(result.edge_marginals), _exact_products(model, piece.plan, result, others)
         )
         zeros = np.zeros(model.n_nodes), np.zeros(len(products))
         return Solved(PairMoments(2 * result.marginals - 1, zeros[0], products, zeros[1], 0.0), result)
 
-    result, refinement, sampling = approximate(
-        model, piece.effort.share(_FOR_MARGINALS), accuracy, piece.seed
-    )
+    for_marginals = piece._replace(effort=piece.effort.share(_FOR_MARGINALS))
+    result, refinement, sampling = approximate(for_marginals, accuracy, DEFAULT_CLAMPS)
     is_affordable = len(set(others[:, 0])) * piece.effort.spent <= piece.effort.left
+    if result.exact and is_affordable:
+        return _by_conditioning(piece, result, np.zeros(model.n_edges), others, accuracy)
     if refinement and result.method == "compressed" and result.converged and is_affordable:
         return _by_conditioning(piece, result, refinement.correlation_errors, others, accuracy)
     if sampling is None or result.method == "compressed":
@@ -91,11 +94,11 @@ def _exact_products(model: IsingModel, plan: Plan, result: Result, pairs: Ints) 
 
 
 def _by_conditioning(
-    piece: Piece, result: Result, edge_errors: Floats, pairs: Ints, accuracy: float
+    piece: Piece[IsingModel], result: Result, edge_errors: Floats, pairs: Ints, accuracy: float
 ) -> Solved:
-    """Where compression works: its own edge marginals, and the default answer given each anchor."""
+    """Where clamping or compression works: its edge marginals, and the default answer given each anchor."""
     model, mean_errors = piece.model, 2 * result.standard_errors
-    conditional, errors, converged = np.empty(len(pairs)), np.empty(len(pairs)), True
+    conditional, errors, answers = np.empty(len(pairs)), np.empty(len(pairs)), []
     anchors = np.unique(pairs[:, 0]).tolist()
     effort = piece.effort.left / Effort.for_nodes(model.n_nodes, 1).total / max(len(anchors), 1)
     for anchor in anchors:
@@ -113,7 +116,7 @@ def _by_conditioning(
         errors[is_here] = 4 * answer.standard_errors[pairs[is_here, 1]] + mean_errors[pairs[is_here]].sum(
             axis=1
         )
-        converged &= answer.converged
+        answers.append(answer.updated(edge_marginals=None))
     moments = PairMoments(
         2 * result.marginals - 1,
         mean_errors,
@@ -121,4 +124,4 @@ def _by_conditioning(
         np.append(edge_errors, errors),
         float(np.abs(model.couplings) @ edge_errors + np.abs(model.fields) @ mean_errors),
     )
-    return Solved(moments, result.updated(converged=converged))
+    return Solved(moments, result.updated(**joint_claims([result, *answers])))

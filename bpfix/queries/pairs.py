@@ -8,16 +8,18 @@ import numpy as np
 
 from bpfix.arrays import Floats, Ints
 from bpfix.errors import BpfixError
+from bpfix.inference.default.joining import joint_claims
+from bpfix.inference.default.pieces import Limits, pieces_of
 from bpfix.inference.effort import DEFAULT_ACCURACY, EffortOption
-from bpfix.inference.interface import checked
+from bpfix.inference.interface import checked, with_evidence
 from bpfix.inference.options import Count, NonNegative
+from bpfix.inference.result import Answer
 from bpfix.model import IsingModel
 from bpfix.model.checks import pair_keys
 from bpfix.model.constraints import unpenalised
-from bpfix.model.evidence import NodeFinder
+from bpfix.model.evidence import Evidence, NodeFinder
 from bpfix.model.pairs import tables_from_moments
 from bpfix.queries.moments import solve_piece
-from bpfix.queries.pieces import Answer, Evidence, given, joined_names, pieces_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,7 +27,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Thermodynamics(Answer):
-    """Of p ∝ exp(-β E), where the energy E is minus the log-weight at β = 1. The entropy is in nats."""
+    """The totals of p ∝ exp(-β E), where E is minus the log-weight at β = 1. The entropy is in nats."""
 
     beta: float
     log_z: float
@@ -86,7 +88,7 @@ def correlations(
         effort: or after this much work; 1 is about ten seconds on two cores, up to 25,000 nodes.
         max_width: nothing wider than this is solved exactly.
     """
-    model = given(model, evidence)
+    model = with_evidence(model, evidence)
     nodes = model.edges if pairs is None else _find_pairs(model, pairs)
     return _correlations(model, 1.0, nodes, seed, accuracy, effort, max_width)
 
@@ -103,7 +105,7 @@ def thermodynamics(
     max_width: Count | None = None,
 ) -> Thermodynamics:
     """log Z, the mean energy and the entropy of `model.tempered(beta)`; otherwise like `correlations`."""
-    model = given(model, evidence)
+    model = with_evidence(model, evidence)
     return _correlations(
         model, float(beta), model.edges[:0], seed, accuracy, effort, max_width
     ).thermodynamics
@@ -134,7 +136,7 @@ def _correlations(
     means, mean_errors = model.observed.astype(float), np.zeros(model.n_nodes)
     products, errors, is_solved = np.ones(len(pairs)), np.zeros(len(pairs)), pairs[:, 0] == pairs[:, 1]
     results, log_weight_error = [], 0.0
-    for piece in pieces_of(model, seed, effort, max_width):
+    for piece in pieces_of(model, Limits(effort, max_width), seed):
         position = np.full(model.n_nodes, -1)
         position[piece.nodes] = np.arange(len(piece.nodes))
         is_solved[piece.edges] = True
@@ -156,12 +158,7 @@ def _correlations(
     energy = -float(couplings @ products[: model.n_edges] + fields @ means + constant)
     log_z = model.free_part().model.constant + sum(result.log_z for result in results)
     log_z_error = float(sum(result.log_z_error for result in results))
-    claims: Any = {
-        "model": model,
-        "method": joined_names(result.method for result in results),
-        "exact": all(result.exact for result in results),
-        "converged": all(result.converged for result in results),
-    }
+    claims: Any = {"model": model, **joint_claims(results)}
     totals = Thermodynamics(
         **claims,
         beta=beta,
@@ -186,7 +183,7 @@ def _correlations(
 
 
 def _error_at_zero(couplings: Floats, fields: Floats, errors: Floats, mean_errors: Floats) -> float:
-    """With β = 0, only hard constraints can call for an approximation."""
+    """The mean energy's error at β = 0, where only hard constraints can call for an approximation."""
     return float(np.abs(couplings) @ errors[: len(couplings)] + np.abs(fields) @ mean_errors)
 
 

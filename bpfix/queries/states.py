@@ -7,20 +7,22 @@ import numpy as np
 
 from bpfix.arrays import Array, Mask
 from bpfix.compiled.arithmetic import MAXIMISING, Arithmetic, choose_arithmetic, run_in_range
-from bpfix.compiled.teams import ALONE
 from bpfix.errors import BpfixError
+from bpfix.inference.default.joining import joined_names
+from bpfix.inference.default.pieces import Limits, Piece, pieces_of
 from bpfix.inference.effort import EffortOption
 from bpfix.inference.exact.planning import Plan
 from bpfix.inference.exact.sampling import draw_samples
-from bpfix.inference.interface import checked
+from bpfix.inference.interface import checked, with_evidence
 from bpfix.inference.optimisation import search
 from bpfix.inference.options import Count, PositiveCount
+from bpfix.inference.result import Answer
 from bpfix.inference.sampling.attempts import best_attempt
 from bpfix.inference.sampling.draws import draw
 from bpfix.inference.sampling.sampler import continued, start_sampling
 from bpfix.memory import require_memory
 from bpfix.model import IsingModel
-from bpfix.queries.pieces import Answer, Evidence, Piece, given, joined_names, pieces_of
+from bpfix.model.evidence import Evidence
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -74,11 +76,11 @@ def sample(
         effort: the most work for settling and thinning; 1 is about ten seconds on two cores.
         max_width: nothing wider than this is solved exactly.
     """
-    model, n_samples = given(model, evidence), int(n_samples)
+    model, n_samples = with_evidence(model, evidence), int(n_samples)
     require_memory("this n_samples", float(_BYTES_PER_SPIN) * n_samples * (model.n_nodes + 8))
     spins = np.tile(model.observed.astype(np.int8), (n_samples, 1))
     methods, converged, effective = [], True, float(n_samples)
-    for piece in pieces_of(model, seed, effort, max_width):
+    for piece in pieces_of(model, Limits(effort, max_width), seed):
         methods.append("exact" if piece.plan else "tempering")
         if piece.plan:
             spins[:, piece.nodes] = _from_tree(piece, piece.plan, choose_arithmetic(), n_samples)
@@ -117,9 +119,9 @@ def most_probable(
         effort: the most work; 1 is about ten seconds on two cores, up to 25,000 nodes.
         max_width: nothing wider than this is solved exactly.
     """
-    model = given(model, evidence)
+    model = with_evidence(model, evidence)
     spins, methods, gap = model.observed.copy(), [], 0.0
-    for piece in pieces_of(model, seed, effort, max_width):
+    for piece in pieces_of(model, Limits(effort, max_width), seed):
         methods.append("exact" if piece.plan else "annealing")
         if piece.plan:
             spins[piece.nodes] = _from_tree(piece, piece.plan, MAXIMISING, 1)[0]
@@ -132,19 +134,19 @@ def most_probable(
 
 
 def _breaks_a_constraint(model: IsingModel, spins: Array) -> Mask:
-    """For each row of spins. Chains know a zero only as a penalty, and one that is stuck may be paying it."""
+    """Which rows of spins are forbidden. To a chain a zero is only a penalty, which it may be paying."""
     ends, is_forbidden = model.edges[model.constraints.edges], np.zeros(len(spins), bool)
     for (i, j), (first, second) in zip(ends, model.constraints.spins, strict=True):
         is_forbidden |= (spins[:, i] == first) & (spins[:, j] == second)
     return is_forbidden
 
 
-def _from_tree(piece: Piece, plan: Plan, arithmetic: Arithmetic, n_states: int) -> Array:
+def _from_tree(piece: Piece[IsingModel], plan: Plan, arithmetic: Arithmetic, n_states: int) -> Array:
     require_memory("this junction tree", plan.peak.memory)
     couplings, fields, bounds = (
         piece.model.couplings,
         piece.model.fields[None].copy(),
         np.array([0, n_states]),
     )
-    up = run_in_range(draw_samples, arithmetic, plan.layout, couplings, fields, bounds, piece.seed, ALONE).up
+    up = run_in_range(draw_samples, arithmetic, plan.layout, couplings, fields, bounds, piece.seed).up
     return 2 * up.T.view(np.int8) - 1

@@ -1,4 +1,4 @@
-"""The paper's sweep and the small commands, beside release 1.0.0. It needs a clone with its history."""
+"""The paper's sweep and the small commands, beside release 2.0.0. It needs a clone with its history."""
 
 import compileall
 import shutil
@@ -9,11 +9,11 @@ from pathlib import Path
 
 from timing import in_new_process, print_header, print_ratio
 
-ROOT, RELEASE = Path(__file__).parents[2], "7e81564"
-ONE_SWEEP = """
-import timeit, bpfix
+ROOT, RELEASE = Path(__file__).parents[2], "9c64cf9"
+BATCH = """
+import sys, timeit, bpfix
 model = bpfix.graphs.random_model(bpfix.graphs.complete(10))
-call = lambda: bpfix.belief_propagation(model, 100, 1)
+call = lambda: bpfix.belief_propagation(model, 100, int(sys.argv[1]), tol=0, schedule="random_nodes")
 call(), print(min(timeit.repeat(call, number=200, repeat=20)) / 200)
 """
 
@@ -42,7 +42,7 @@ def compare(name: str, versions: list[dict[str, str]], *arguments: str, repeats:
         ]
         for _ in range(repeats)
     ]
-    print_ratio(name, "1.0.0", [min(times) for times in zip(*rounds, strict=True)])
+    print_ratio(name, "2.0.0", [min(times) for times in zip(*rounds, strict=True)])
 
 
 if __name__ == "__main__":
@@ -52,10 +52,13 @@ if __name__ == "__main__":
         infer = "-m", "bpfix", "infer", str(ROOT / "examples" / "weather.csv")
         compare("the first `bpfix infer` of a small file", versions, *infer)
         compare("a later one", versions, *infer, repeats=7)
-        times = [
-            float(subprocess.check_output([sys.executable, "-c", ONE_SWEEP], env=own)) for own in versions
-        ]
-        print_ratio("a call of BP with 100 runs of one sweep", "1.0.0", times)
+        for n_sweeps in (1, 100):
+            command = [sys.executable, "-c", BATCH, str(n_sweeps)]
+            rounds = [
+                [float(subprocess.check_output(command, env=own)) for own in versions] for _ in range(3)
+            ]
+            name = f"BP with 100 runs of {n_sweeps} sweep{'s' * (n_sweeps > 1)}, complete10"
+            print_ratio(name, "2.0.0", [min(times) for times in zip(*rounds, strict=True)])
 
         run = "-m", "bpfix", "run", "cache_dir={}/cache", "parallel.n_jobs=2", "--out"
         for own in versions:  # compiles

@@ -1,13 +1,13 @@
 import json
 from pathlib import Path
 
+import numba
 import pandas as pd
 import pytest
 
 import bpfix
 from bpfix import graphs
 from bpfix.cli.progress import compilation_notice
-from bpfix.compiled.first_use import announce_compilation
 
 PAIR = "MARKOV 2 2 2 1 2 0 1 4 1 2 3 4"
 
@@ -103,7 +103,7 @@ def test_the_plot_shows_removed_edges_and_labels_as_text(cli):
         (["odd.csv", "--out", "odd.csv"], "different files"),
         (["pair.uai", "--out", "pair.evid/x"], "cannot write"),
         (["pair.uai", "--plot", "x.doc"], "must end in"),
-        (["pair.uai", "--out", "a.parquet"], "cannot write .parquet"),
+        (["pair.uai", "--out", "a.xlsx"], "cannot write .xlsx"),
         (["pair.uai", "--damping", "0.5"], "--damping has no effect on auto"),
         (["pair.uai", "--method", "bp", "--n-runs", "2"], "several runs"),
         (["pair.uai", "extra"], "unrecognized"),
@@ -121,5 +121,5 @@ def test_version(cli):
 def test_a_terminal_is_told_once_of_compilation(capsys, monkeypatch):
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     with compilation_notice():
-        announce_compilation(), announce_compilation()
+        numba.njit(lambda: 0)(), numba.njit(lambda: 1)()
     assert capsys.readouterr().err.count("only once") == 1

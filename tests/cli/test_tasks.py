@@ -37,7 +37,7 @@ def test_samples(cli, suffix):
     )[2]
     table = getattr(pd, f"read_{suffix}")(f"s.{suffix}")
     assert table.to_dict("list") == bpfix.sample(WEATHER, 7, evidence={"wet": -1}).to_frame().to_dict("list")
-    assert err.startswith("method: exact (exact, converged)\neffective samples: 7\n")
+    assert err.startswith("method: exact (exact, converged); observed 1\neffective samples: 7\n")
 
 
 def test_a_binary_models_states_are_0_and_1(cli):

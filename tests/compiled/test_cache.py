@@ -5,8 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from bpfix.sources import sources_behind
+
 KERNEL = """
-from bpfix.compiled.jit import kernel
+from bpfix.compiled.kernels import kernel
 from toy.inner import term
 
 @kernel
@@ -14,7 +16,14 @@ def outer(x):
     return x + term()
 """
 INNER = "from bpfix.compiled.jit import leaf\n\n@leaf\ndef term():\n    return {}\n"
-CALL = "from toy.outer import outer; print(outer(1), len(outer.args[0].stats.cache_hits))"
+CALL = """
+from bpfix.compiled.kernels import on_compilation
+from toy.outer import outer
+
+compiled = []
+with on_compilation(lambda: compiled.append(True)):
+    print(outer(1), int(not compiled))
+"""
 
 
 @pytest.fixture
@@ -41,15 +50,44 @@ def test_an_edit_to_a_called_file_is_compiled_again(call, tmp_path, writable):
     assert kept.is_relative_to(tmp_path / ("toy" if writable else "home"))
 
 
-@pytest.mark.parametrize("length", [0, 200])
-def test_an_emptied_or_cut_file_is_compiled_again(call, tmp_path, length):
+DAMAGE = {
+    "emptied": lambda content: b"",
+    "cut": lambda content: content[:200],
+    "zeroed block": lambda content: (
+        content[:150] + bytes(len(content) // 2) + content[150 + len(content) // 2 :]
+    ),
+}
+
+
+@pytest.mark.parametrize(("suffix", "damage"), [*(("nbc", name) for name in DAMAGE), ("nbi", "cut")])
+def test_a_damaged_file_is_compiled_again(call, tmp_path, suffix, damage):
     call()
-    (file,) = tmp_path.rglob("*.nbc")
-    os.truncate(file, length)
+    (file,) = tmp_path.rglob(f"*.{suffix}")
+    file.write_bytes(DAMAGE[damage](file.read_bytes()))
     assert [call(), call()] == [["2", "0"], ["2", "1"]]
+
+
+def test_a_full_disk_costs_only_time(call, tmp_path):
+    with (tmp_path / "toy" / "__init__.py").open("w") as start:
+        start.write("import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))")
+    assert [call(), call()] == [["2", "0"], ["2", "0"]]
+
+
+def test_libraries_in_the_folder_of_a_target_install_are_no_source(tmp_path, monkeypatch):
+    for name, text in {
+        "mine.py": "import beside, theirs.inner",
+        "beside.py": "",
+        "theirs/__init__.py": "",
+        "theirs/inner.py": "from .... import this is no Python",
+        "theirs-1.0.dist-info/RECORD": "theirs/__init__.py,,\ntheirs/inner.py,,\n",
+    }.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.syspath_prepend(tmp_path)
+    assert set(sources_behind("mine")) == {"mine", "beside"}
 
 
 def test_processes_that_compile_at_once_leave_one_sound_file(call, tmp_path):
     with ThreadPoolExecutor(3) as pool:
         assert [answer for answer, _ in pool.map(lambda _: call(), range(3))] == ["2"] * 3
-    assert (call(), len(list(tmp_path.rglob("*.nbc")))) == (["2", "1"], 1)
+    assert ([call(), call()][1], len(list(tmp_path.rglob("*.nbc")))) == (["2", "1"], 1)

@@ -16,7 +16,7 @@ from bpfix import graphs
 
 FOREVER = {"max_iter": 10**12, "tol": 0}
 SHORT = {"max_iter": 2}
-WIDE, LARGE = complete(60), graphs.random_model(graphs.grid(200, 200))
+WIDE, LARGE = complete(60), graphs.random_model(graphs.grid(400, 400))
 ENDLESS, BRIEF = {"effort": 1e5, "accuracy": 0}, {"effort": 0.001}
 CALLS = {
     **{
@@ -24,7 +24,7 @@ CALLS = {
         for name in ("bp", "residual_bp", "convex", "mean_field", "kikuchi")
     },
     "batches on threads": (partial(bpfix.belief_propagation, WIDE, 500), SHORT, FOREVER),
-    "blocks in a team": (partial(bpfix.belief_propagation, LARGE), SHORT, FOREVER),
+    "blocks on threads": (partial(bpfix.belief_propagation, LARGE), SHORT, FOREVER),
     "tempering": (partial(bpfix.tempering, WIDE), BRIEF, ENDLESS),
     "junction tree": (
         lambda length: bpfix.exact(graphs.random_model(graphs.grid(20, length))),

@@ -1,7 +1,9 @@
 """A Dask cluster on this machine, which behaves as a queue does."""
 
 import json
+import signal
 import socket
+from pathlib import Path
 
 import pytest
 from support import SWEEP, TINY, assert_same_tables, wait_until
@@ -19,8 +21,22 @@ def where(model):
         print(os.getpid(), "out", file=file, flush=True)
     return model.couplings
 
+def slow(model):
+    with open(os.environ["LOG"], "a") as log:
+        print(os.getpid(), file=log)
+    while not os.path.exists(os.environ["LOG"] + ".go"):
+        time.sleep(0.05)
+    return model.couplings
+
 def deadly(model):
     os._exit(1)
+"""
+IMPATIENT = """
+from bpfix import cli
+from bpfix.experiments import cluster
+
+cluster._RESTART_SECONDS = 0
+raise SystemExit(cli.main())
 """
 
 
@@ -35,8 +51,8 @@ class Cluster:
         self.address = json.loads(wait_until(lambda: contact.exists() and contact.read_text()))["address"]
         self.overrides = ["parallel=dask", f"parallel.address={self.address}"]
 
-    def add_worker(self, **environment):
-        arguments = self.address, *LOOPBACK, "--nthreads", "1", "--no-nanny"
+    def add_worker(self, *flags, **environment):
+        arguments = self.address, *flags, *LOOPBACK, "--nthreads", "1", "--no-nanny"
         return self.start(
             "dask", "worker", *arguments, cwd=self.folder, LOG=str(self.folder / "log"), **environment
         )
@@ -92,6 +108,41 @@ def test_a_task_that_kills_its_workers_ends_the_run(cluster, cli, monkeypatch):
     cluster.add_worker(), cluster.add_worker()
     status, _, err = cli("run", *TINY, "sweep.criterion=ideas.deadly", *cluster.overrides)
     assert (status, "workers keep dying on one task (graph=complete5" in err.splitlines()[-1]) == (2, True)
+
+
+def test_the_end_of_a_job_that_takes_all_workers_is_blamed_on_no_task(cluster, start, tmp_path):
+    """The workers freeze first, so that the scheduler hands each task from one dead worker to the next."""
+    from distributed import Client
+
+    log, workers = cluster.folder / "log", [cluster.add_worker() for _ in range(5)]
+    with Client(cluster.address) as client:
+        client.wait_for_workers(len(workers), timeout=120)
+    (tmp_path / "impatient.py").write_text(IMPATIENT)
+    run = start(
+        "impatient", "run", *TINY, "sweep.criterion=ideas.slow", *cluster.overrides, "parallel.n_jobs=1"
+    )
+    wait_until(log.exists)
+    for worker in workers:
+        worker.send_signal(signal.SIGSTOP)
+
+    async def lose_those_with_tasks(dask_scheduler):
+        while holders := [address for address, worker in dask_scheduler.workers.items() if worker.processing]:
+            await dask_scheduler.remove_worker(holders[0], stimulus_id="end")
+
+    with Client(cluster.address) as client:
+        client.run_on_scheduler(lose_those_with_tasks)
+    for worker in workers:
+        worker.kill()
+    assert any("waiting for workers" in line for line in run.stderr)
+    Path(f"{log}.go").touch()
+    cluster.add_worker()
+    assert run.wait() == 0, run.stderr.read()
+
+
+def test_a_worker_keeps_to_its_own_memory_limit(cluster, cli):
+    cluster.add_worker("--memory-limit", "1GB")
+    status, _, err = cli("run", *TINY, "bp.n_runs=2000000", *cluster.overrides)
+    assert (status, "GB of memory; this process has 0." in err.splitlines()[-1]) == (2, True)
 
 
 def test_workers_without_bpfix_end_the_run(cluster, cli):

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from support import BUDGETS, HARD_MODELS, ROOT, TINY, complete
 
 import bpfix
-from bpfix.compiled.cache import KernelCache
+from bpfix.compiled.cache import MachineCode
 from bpfix.experiments import run
 from bpfix.experiments.metrics import METRICS
 from bpfix.inference.methods import METHODS
@@ -114,16 +114,16 @@ def test_outside_a_sweep_a_users_method_gets_the_default_bp_and_the_seed():
 
 def test_seconds_leave_out_a_kernel_that_only_some_models_load(cli, monkeypatch):
     """On a clock that stands still but for the loading."""
-    now, load = [0.0], KernelCache.load_overload
+    now, load = [0.0], MachineCode.__init__
 
     def slow_load(*arguments):
         now[0] += 1
         return load(*arguments)
 
-    monkeypatch.setattr(KernelCache, "load_overload", slow_load)
+    monkeypatch.setattr(MachineCode, "__init__", slow_load)
     monkeypatch.setattr("bpfix.experiments.timing.time", SimpleNamespace(perf_counter=lambda: now[0]))
     Path("mine.py").write_text(
-        "import bpfix\nfrom bpfix.compiled.jit import kernel\n"
+        "import bpfix\nfrom bpfix.compiled.kernels import kernel\n"
         "@kernel\ndef half(x): return x / 2\n"
         "def late(model): return bpfix.Result([half(1.0) if abs(model.couplings).max() > 1 else 0.5] * 5)"
     )

@@ -52,7 +52,7 @@ def test_clamping_is_used_where_it_is_exact():
 
 
 def test_a_huge_weakly_coupled_model_gets_bp_and_a_short_check(monkeypatch):
-    monkeypatch.setattr("bpfix.inference.wide.HUGE_NODES", 1000)
+    monkeypatch.setattr("bpfix.inference.default.approximation.HUGE_NODES", 1000)
     model = graphs.random_model(graphs.grid(10, 3000), coupling_max=0.3, field_max=0.5)
     result = infer(model, max_width=4)
     assert (result.method, result.converged) == ("bp + tempering", True)

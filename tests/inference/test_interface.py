@@ -2,8 +2,6 @@
 
 import dataclasses
 import pickle
-import sys
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -102,8 +100,7 @@ def test_one_line_makes_a_built_in_method(cli, monkeypatch):
         """
         return Result(np.full(model.n_nodes, bias))
 
-    monkeypatch.setitem(sys.modules, "bpfix.inference.coins", SimpleNamespace(coin=coin))
-    monkeypatch.setitem(METHODS.homes, "coin", "coins.coin")
+    monkeypatch.setitem(METHODS, "coin", coin)
     bpfix.write_model(complete(2), "m.csv")
     assert cli("infer", "m.csv", "--method", "coin", "--bias", "0.125")[1].endswith("0.125\n")
     assert "the chance of +1 (default: 0.5)" in cli("infer", "--method", "coin", "--help")[1]

@@ -8,7 +8,6 @@ from scipy.special import binom
 from support import as_graph, complete, enumerate_states, l1_error, models
 
 from bpfix import BpfixError, IsingModel, belief_propagation, exact, graphs, repair
-from bpfix.compiled.teams import ALONE
 from bpfix.inference.exact.sampling import draw_samples
 from bpfix.inference.repair.relaxation import relax
 
@@ -72,7 +71,6 @@ def test_samples_follow_the_core():
         relaxed.fields,
         np.array([0, 100_000]),
         0,
-        ALONE,
     )
     assert_allclose(up.mean(axis=1), truth.marginals, atol=0.007)
     assert_allclose(up[model.edges].prod(axis=1).mean(axis=1), truth.edge_marginals[:, 1, 1], atol=0.007)

@@ -11,7 +11,7 @@ from support import complete, enumerate_states, l1_error, models
 
 from bpfix import IsingModel, belief_propagation, exact, gibbs, graphs, tempering
 from bpfix.compiled.arithmetic import SIXTEEN_SINGLES
-from bpfix.compiled.jit import kernel
+from bpfix.compiled.kernels import kernel
 from bpfix.compiled.lanes import allocate_packs
 from bpfix.compiled.packs import one_of, splat
 from bpfix.compiled.random import derive

@@ -9,7 +9,6 @@ from support import DATA, all_states, complete, hard_core, observed_models
 import bpfix
 from bpfix import BpfixError, IsingModel, graphs, most_probable, sample
 from bpfix.compiled.arithmetic import MAXIMISING, choose_arithmetic
-from bpfix.compiled.teams import ALONE
 from bpfix.compiled.threads import using_threads
 from bpfix.inference.exact.planning import plan_for
 from bpfix.inference.exact.sampling import draw_samples
@@ -48,7 +47,7 @@ def test_checkpoints_change_no_state(arithmetic):
     model = graphs.random_model(graphs.grid(6, 60))
     plans = plan_for(model), plan_for(model, None, 40_000)
     assert plans[1].layout.buckets["saved"].any()
-    arguments = model.couplings, model.fields[None].copy(), np.array([0, 20]), 0, ALONE
+    arguments = model.couplings, model.fields[None].copy(), np.array([0, 20]), 0
     whole, in_segments = (draw_samples(arithmetic, plan.layout, *arguments) for plan in plans)
     assert_array_equal(whole.up, in_segments.up)
     assert_allclose(whole.log_z, in_segments.log_z)

@@ -4,31 +4,30 @@ Blocks of consecutive nodes are coloured so that no edge joins two of one colour
 the same time, with the outcome of doing them in turn. Every other sweep goes backwards.
 """
 
+from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from bpfix.arrays import Array, Floats, Ints
 from bpfix.compiled.arithmetic import Arithmetic
-from bpfix.compiled.interrupts import stopping
-from bpfix.compiled.jit import kernel, leaf
-from bpfix.compiled.lanes import allocate, store
-from bpfix.compiled.packs import Pack, as_packs, one_of
-from bpfix.compiled.teams import Team, meet, run_as_team, share_of, team_size
-from bpfix.compiled.threads import run_together
+from bpfix.compiled.kernels import kernel
+from bpfix.compiled.lanes import allocate
+from bpfix.compiled.packs import as_packs, one_of
+from bpfix.compiled.threads import available_threads, run_together
+from bpfix.inference.bp.convergence import any_is_still, forget_changes, residual_of, tolerance_of
 from bpfix.inference.bp.nodes import Slots, find_slots, update_nodes
-from bpfix.inference.bp.readout import read_out
-from bpfix.inference.bp.retirement import any_is_still, residual_of, tolerance_of
-from bpfix.inference.bp.runs import Runs, Settings, Span, start_messages
+from bpfix.inference.bp.runs import Runs, Settings, start_messages
 from bpfix.inference.bp.updates import Changes, Pass
-from bpfix.inference.factors import node_weights
 from bpfix.model.potentials import Potentials
 from bpfix.model.topology import greedy_colours
 
 _BLOCK_COUNT_BITS = 8  # there are 128 to 256 blocks,
 _MOST_COLOURS = 16  # unless they need more colours than this; then each node is a block
-_SHARED_EDGES = 10_000  # per colour, from which threads pay
+_SHARED_EDGES = 100_000  # per colour, from which threads pay
+_JOBS_PER_THREAD = 2  # so that a core which is busy with something else holds up less
 
 
 class Course(NamedTuple):
@@ -39,29 +38,40 @@ class Course(NamedTuple):
     colours: Ints
 
 
-class Report(NamedTuple):
-    n_sweeps: int
-    residual: float
-
-
 def run_in_blocks(
     arithmetic: Arithmetic, model: Potentials, settings: Settings, given: Floats, runs: Runs
 ) -> None:
     """One run after the other, in an arithmetic of one lane."""
-    preparations: list[Any] = [partial(_slots, arithmetic, model), partial(_courses, model)]
-    slots, courses = run_together(preparations)
-    size = team_size(len(model.edges) >= _SHARED_EDGES * len(courses[0].colours))
-    n_runs, n_messages = runs.log_z.shape[1], len(runs.messages)
+    slots, courses = _slots(arithmetic, model), _courses(model)
+    is_shared = len(model.edges) >= _SHARED_EDGES * (len(courses[0].colours) - 1)
+    n_jobs = _JOBS_PER_THREAD * available_threads() if is_shared and available_threads() > 1 else 1
+    n_messages, is_traced = len(runs.messages), runs.residuals.shape[1] > 0
     messages = np.empty(n_messages + 2)
-    for run in range(n_runs):
+    for run in range(runs.log_z.shape[1]):
         _start(arithmetic, messages[:n_messages, None], run, settings, given)
-        job = partial(
-            _iterate, arithmetic, messages, slots, courses, settings, np.zeros(size), runs.residuals[run]
-        )
-        runs.iterations[0, run], runs.residual[0, run] = run_as_team(size, job)
+        for sweep in range(settings.max_iter):
+            needs_residual = is_traced or sweep == settings.max_iter - 1
+            update = partial(_update_blocks.briefly, arithmetic, messages, slots, settings, needs_residual)
+            residual = _sweep(update, courses[sweep % 2], n_jobs)
+            if is_traced:
+                runs.residuals[run, sweep] = residual
+            if residual < settings.tol:
+                break
+        runs.iterations[0, run], runs.residual[0, run] = sweep + 1, residual
         runs.messages[:, run] = messages[:n_messages]
-    runs.converged[:] = runs.residual < settings.tol
-    _read_out(arithmetic, model, runs)
+
+
+def _sweep(update: Callable[[Array, Ints], float], course: Course, n_jobs: int) -> float:
+    """One colour after the other, with its blocks shared out among the jobs. Returns the residual."""
+    if n_jobs == 1:
+        return update(course.order, course.blocks)
+    residuals = []
+    for first, last in pairwise(course.colours):
+        cuts = np.linspace(first, last, n_jobs + 1).astype(int)
+        residuals += run_together(
+            [partial(update, course.order, course.blocks[a : b + 1]) for a, b in pairwise(cuts)]
+        )
+    return max(residuals)
 
 
 def _courses(model: Potentials) -> tuple[Course, Course]:
@@ -69,7 +79,8 @@ def _courses(model: Potentials) -> tuple[Course, Course]:
     n_nodes = len(model.fields)
     for n_bits in (max(n_nodes.bit_length() - _BLOCK_COUNT_BITS, 0), 0):
         n_blocks = (n_nodes - 1 >> n_bits) + 1
-        colour = greedy_colours(_edges_between_blocks(model.edges, n_bits), np.arange(n_blocks))
+        ends = model.edges >> n_bits
+        colour = greedy_colours(ends[ends[:, 0] != ends[:, 1]], np.arange(n_blocks))
         if colour.max() < _MOST_COLOURS:
             break
     firsts = np.argsort(colour, kind="stable") << n_bits
@@ -79,16 +90,6 @@ def _courses(model: Potentials) -> tuple[Course, Course]:
     colours = np.append(0, np.bincount(colour).cumsum())
     backwards = Course(order[::-1].copy(), n_nodes - blocks[::-1], n_blocks - colours[::-1])
     return Course(order, blocks, colours), backwards
-
-
-@kernel
-def _edges_between_blocks(edges: Ints, n_bits: int) -> Ints:
-    between, count = np.empty((len(edges), 2), np.int64), 0
-    for edge in range(len(edges)):
-        between[count, 0] = edges[edge, 0] >> n_bits
-        between[count, 1] = edges[edge, 1] >> n_bits
-        count += between[count, 0] != between[count, 1]
-    return between[:count]
 
 
 @kernel
@@ -102,59 +103,27 @@ def _start(arithmetic: Arithmetic, messages: Floats, run: int, settings: Setting
 
 
 @kernel
-def _read_out(arithmetic: Arithmetic, model: Potentials, runs: Runs) -> None:
-    one, (_, n_runs, n_nodes) = one_of(arithmetic), runs.marginals.shape
-    priors = node_weights(one, model.fields.reshape(1, n_nodes))
-    read_out(one, model, priors, runs.messages, Span(0, n_runs, 1), runs.marginals[0], runs.log_z[0])
-
-
-@leaf
-def _sweep(
-    one: Pack,
-    messages: Array,
-    slots: Slots,
-    course: Course,
-    settings: Settings,
-    changes: Changes,
-    in_full: bool,
-    team: Team,
-) -> float:
-    """Update this member's blocks, and return their residual. Unless `in_full`, only up to the tolerance."""
-    inertia, tolerance = settings.damping / (1 - settings.damping), tolerance_of(one, settings.tol)
-    packed = Changes(as_packs(changes.rise, one), as_packs(changes.fall, one))
-    changes.rise[0] = changes.fall[0] = store(one, 1.0)
-    for colour in range(len(course.colours) - 1):
-        first = course.colours[colour]
-        start, stop = share_of(team, course.colours[colour + 1] - first)
-        for block in range(first + start, first + stop):
-            watch = in_full or any_is_still(changes, 1, tolerance)
-            steps = Pass(course.blocks[block], course.blocks[block + 1], inertia, watch)
-            update_nodes(one, messages, slots, 1, steps, course.order, packed)
-        meet(team)
-    return residual_of(one, changes, 0)
-
-
-@kernel
-def _iterate(
+def _update_blocks(
     arithmetic: Arithmetic,
     stored: Floats,
     slots: Slots,
-    courses: tuple[Course, Course],
     settings: Settings,
-    by_member: Floats,
-    residuals: Floats,
-    team: Team,
-) -> Report:
+    needs_residual: bool,
+    order: Array,
+    blocks: Ints,
+) -> float:
+    """Returns the blocks' residual. Unless that is needed, it is recorded only up to the tolerance."""
     one = one_of(arithmetic)
-    messages, changes = as_packs(stored, one), Changes(allocate(one, 1), allocate(one, 1))
-    n_sweeps, residual = 0, np.inf
-    while n_sweeps < settings.max_iter and not residual < settings.tol and not stopping():
-        in_full = n_sweeps == settings.max_iter - 1 or len(residuals) > 0
-        course = courses[n_sweeps % 2]
-        by_member[team.rank] = _sweep(one, messages, slots, course, settings, changes, in_full, team)
-        meet(team)
-        residual = by_member.max()
-        if len(residuals):
-            residuals[n_sweeps] = residual
-        n_sweeps += 1
-    return Report(n_sweeps, residual)
+    inertia, tolerance = settings.damping / (1 - settings.damping), tolerance_of(one, settings.tol)
+    changes = Changes(allocate(one, 1), allocate(one, 1))
+    messages, packed = (
+        as_packs(stored, one),
+        Changes(as_packs(changes.rise, one), as_packs(changes.fall, one)),
+    )
+    forget_changes(one, changes)
+    for block in range(len(blocks) - 1):
+        watch = needs_residual or any_is_still(changes, 1, tolerance)
+        update_nodes(
+            one, messages, slots, 1, Pass(blocks[block], blocks[block + 1], inertia, watch), order, packed
+        )
+    return residual_of(one, changes, 0)

@@ -20,6 +20,7 @@ from bpfix.compiled.packs import Pack, is_logarithmic, splat
 from bpfix.inference.bp.updates import Changes, Pass, record
 from bpfix.inference.factors import damp, transmit
 from bpfix.model.potentials import Potentials
+from bpfix.model.topology import adjacency
 
 # Unsigned, like all indices here, which spares Numba's check for negative ones.
 _ONE, _TWO, _THREE = np.uint64(1), np.uint64(2), np.uint64(3)
@@ -38,26 +39,19 @@ class Slots(NamedTuple):
 @helper
 def find_slots(one: Pack, model: Potentials, packs_per_message: int) -> Slots:
     n_nodes, n_slots = len(model.fields), 2 * len(model.edges)
+    graph = adjacency(model.edges, n_nodes)
     start = np.empty(n_nodes + 1, np.uint32)
-    for node in range(n_nodes + 1):
-        start[node] = 0
-    for edge in range(len(model.edges)):
-        for side in range(2):
-            start[model.edges[edge, side]] += 1
-    for node in range(n_nodes):
-        start[node + 1] += start[node]  # now each node's end, from which its slots are filled backwards
-
     incoming, outgoing = np.empty(n_slots, np.uint32), np.empty(n_slots, np.uint32)
     gain, prior = allocate(one, n_slots), allocate(one, n_nodes)
-    for edge, coupling in enumerate(model.couplings):
-        stored_gain = encode(one, 2 * coupling)
-        for side in range(2):
-            sender = model.edges[edge, side]
-            start[sender] -= 1
-            slot = start[sender]
+    start[n_nodes] = n_slots
+    for node in range(n_nodes):
+        slot = start[node] = graph.start[node]
+        for edge in graph.via[graph.start[node] : graph.start[node + 1]][::-1]:
+            side = np.int64(model.edges[edge, 1] == node)
             outgoing[slot] = (2 * edge + side) * packs_per_message
             incoming[slot] = (2 * edge + 1 - side) * packs_per_message
-            gain[slot] = stored_gain
+            gain[slot] = encode(one, 2 * model.couplings[edge])
+            slot += 1
     for node, field in enumerate(model.fields):
         prior[node] = encode(one, 2 * field)
     return Slots(start, incoming, outgoing, gain, prior)

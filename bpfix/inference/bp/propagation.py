@@ -14,6 +14,7 @@ from bpfix.errors import BpfixError
 from bpfix.inference.bp.batch import SHARED_RUNS
 from bpfix.inference.bp.blocks import run_in_blocks
 from bpfix.inference.bp.kernel import run_on_subgraphs
+from bpfix.inference.bp.readout import read_out_all
 from bpfix.inference.bp.residual import run_by_residuals
 from bpfix.inference.bp.runs import (
     BLOCKS,
@@ -42,6 +43,7 @@ _SCHEDULES = {
 _LARGE_EDGES = 5_000  # from here on, shuffling and waiting for the memory take longer than making blocks
 _SINGLE_TOL = 1e-5  # rounding in float32 stays well below this
 _SHARED_WORK = 50_000  # runs times edges, from which threads pay
+_BRIEF_WORK = 2e6  # edges times sweeps in each lane, which take at most a tenth of a second
 _JOBS_PER_THREAD = 4  # runs differ in length
 # From this many edges, a batch of SHARED_RUNS overflows the processor's cache, so a smaller one is faster.
 _MANY_EDGES, _SMALL_BATCH = 1000, 32
@@ -62,6 +64,15 @@ class Request(NamedTuple):
     precision: str
 
 
+class _Job(NamedTuple):
+    model: IsingModel
+    kept: Mask  # (subgraph, edge)
+    settings: Settings
+    given: Floats  # the first messages, if any
+    n_runs: int
+    n_traced: int  # sweeps whose residuals are kept
+
+
 def propagate(model: IsingModel, request: Request, kept: Mask | None = None, is_traced: bool = False) -> Runs:
     """BP on the model or, all in one call, on `model.keep_edges(row)` for each row of `kept`."""
     seed, n_runs, max_iter, tol, damping, schedule, init, precision = request
@@ -80,7 +91,7 @@ def propagate(model: IsingModel, request: Request, kept: Mask | None = None, is_
     floats_per_run = 2 * model.n_edges + len(kept) * (model.n_nodes + 4) + n_traced
     require_memory("BP with this n_runs", 8.0 * n_runs * floats_per_run)
 
-    reach, given = message_reach(model.potentials, random_start), _NO_MESSAGES
+    reach, given = message_reach.briefly(model.potentials, random_start), _NO_MESSAGES
     if not isinstance(init, str):
         if not kept.all():
             raise BpfixError("init must be random or uniform where edges are removed")
@@ -96,20 +107,15 @@ def propagate(model: IsingModel, request: Request, kept: Mask | None = None, is_
         coarse=precision == "auto" and (tol >= _SINGLE_TOL or tol == 0),  # 0 asks for sweeps, not digits
     )
     run = _one_by_one if is_one_by_one else _in_batches
-    return run_in_range(run, arithmetic, model, kept, settings, given, n_runs, n_traced)
+    return run_in_range(run, arithmetic, _Job(model, kept, settings, given, n_runs, n_traced))
 
 
-def _in_batches(
-    arithmetic: Arithmetic,
-    model: IsingModel,
-    kept: Mask,
-    settings: Settings,
-    given: Floats,
-    n_runs: int,
-    n_traced: int,
-) -> Runs:
+def _in_batches(arithmetic: Arithmetic, job: _Job) -> Runs:
+    model, kept, settings, given, n_runs, n_traced = job
     runs = empty_runs(arithmetic, (len(kept), n_runs), model.n_nodes, model.n_edges, n_traced)
-    do = partial(run_on_subgraphs, arithmetic, model.potentials, kept, settings, given)
+    is_brief = len(kept) * n_runs * model.n_edges * settings.max_iter < _BRIEF_WORK * lanes_of(arithmetic)
+    kernel = run_on_subgraphs.briefly if is_brief else run_on_subgraphs
+    do = partial(kernel, arithmetic, model.potentials, kept, settings, given)
     size = 1 if lanes_of(arithmetic) == 1 else SHARED_RUNS if model.n_edges < _MANY_EDGES else _SMALL_BATCH
     if n_runs <= size or n_runs * model.n_edges < _SHARED_WORK:
         do(Span(0, n_runs, size), runs)
@@ -120,21 +126,16 @@ def _in_batches(
     return runs
 
 
-def _one_by_one(
-    arithmetic: Arithmetic,
-    model: IsingModel,
-    kept: Mask,
-    settings: Settings,
-    given: Floats,
-    n_runs: int,
-    n_traced: int,
-) -> Runs:
+def _one_by_one(arithmetic: Arithmetic, job: _Job) -> Runs:
+    model, kept, settings, given, n_runs, n_traced = job
     run = run_in_blocks if settings.schedule == BLOCKS else run_by_residuals
 
     def on_subgraph(row: Mask) -> Runs:
         subgraph = model if row.all() else model.keep_edges(row)
         runs = empty_runs(arithmetic, (1, n_runs), model.n_nodes, subgraph.n_edges, n_traced)
         run(arithmetic, subgraph.potentials, settings, given, runs)
+        runs.converged[:] = runs.residual < settings.tol
+        read_out_all(arithmetic, subgraph.potentials, runs)
         return runs
 
     return _joined(map(on_subgraph, kept))

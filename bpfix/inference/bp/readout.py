@@ -3,17 +3,28 @@
 import numpy as np
 
 from bpfix.arrays import Array, Floats
-from bpfix.compiled.interrupts import stopping
+from bpfix.compiled.arithmetic import Arithmetic
 from bpfix.compiled.jit import helper
+from bpfix.compiled.kernels import long_kernel
 from bpfix.compiled.lanes import accumulate, allocate_packs, spill, value_in
-from bpfix.compiled.packs import Pack, as_packs, splat, widen, width_of
-from bpfix.inference.bp.runs import Span
-from bpfix.inference.factors import MINUS, PLUS, NodeWeights, edge_mass, node_beliefs, penalties_of
+from bpfix.compiled.packs import Pack, as_packs, one_of, splat, widen, width_of
+from bpfix.compiled.threads import Stop, stopping
+from bpfix.inference.bp.runs import Runs, Span
+from bpfix.inference.factors import (
+    MINUS,
+    PLUS,
+    NodeWeights,
+    edge_mass,
+    node_beliefs,
+    node_weights,
+    penalties_of,
+)
 from bpfix.model.potentials import Potentials
 
 
 @helper
 def read_out(
+    stop: Stop,
     narrow: Pack,
     model: Potentials,
     priors: NodeWeights,
@@ -36,7 +47,7 @@ def read_out(
     logs = np.empty(width)
 
     for first_run in range(runs.start, runs.stop, width):
-        if stopping():
+        if stopping(stop):
             return
         messages, n_lanes = packs[:, first_run // width], min(width, runs.stop - first_run)
         for lane in range(width):
@@ -58,3 +69,11 @@ def read_out(
         for node in range(n_nodes):
             for lane in range(n_lanes):
                 marginals[first_run + lane, node] = value_in(beliefs[node, PLUS], lane)
+
+
+@long_kernel
+def read_out_all(stop: Stop, arithmetic: Arithmetic, model: Potentials, runs: Runs) -> None:
+    """The same for all runs on one graph, in an arithmetic of one lane."""
+    one, (_, n_runs, n_nodes) = one_of(arithmetic), runs.marginals.shape
+    priors = node_weights(one, model.fields.reshape(1, n_nodes))
+    read_out(stop, one, model, priors, runs.messages, Span(0, n_runs, 1), runs.marginals[0], runs.log_z[0])

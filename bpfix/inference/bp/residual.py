@@ -3,19 +3,18 @@
 Each run has its own order, so runs cannot share lanes. Messages are log-ratios.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from bpfix.arrays import Floats, Ints
 from bpfix.compiled.arithmetic import Arithmetic
-from bpfix.compiled.interrupts import stopping
-from bpfix.compiled.jit import helper, kernel, leaf
+from bpfix.compiled.jit import helper, leaf
+from bpfix.compiled.kernels import long_kernel
 from bpfix.compiled.packs import Pack, one_of, splat, stored_in
-from bpfix.inference.bp.readout import read_out
-from bpfix.inference.bp.runs import Runs, Settings, Span, start_messages
-from bpfix.inference.factors import damp, log_message, node_weights
+from bpfix.compiled.threads import Stop, stopping
+from bpfix.inference.bp.runs import Runs, Settings, start_messages
+from bpfix.inference.factors import damp, log_message
 from bpfix.model.potentials import Potentials
 from bpfix.model.topology import Adjacency, adjacency
 
@@ -46,7 +45,13 @@ def _propose(
 
 @helper
 def _run(
-    one: Pack, model: Potentials, graph: Adjacency, messages: Floats, settings: Settings, residuals: Floats
+    stop: Stop,
+    one: Pack,
+    model: Potentials,
+    graph: Adjacency,
+    messages: Floats,
+    settings: Settings,
+    residuals: Floats,
 ) -> tuple[int, float]:
     """Returns the updates in units of a sweep's, and the largest residual."""
     n_messages = len(messages)
@@ -58,9 +63,9 @@ def _run(
     for message in range(n_messages):
         _propose(one, model, messages, log_odds, queue, message)
 
-    inertia = splat(one, math.log(settings.damping / (1 - settings.damping)))
+    inertia = splat(one, np.log(settings.damping / (1 - settings.damping)))
     n_updates = 0
-    while n_messages and n_updates // n_messages < settings.max_iter and not stopping():
+    while n_messages and n_updates // n_messages < settings.max_iter and not stopping(stop):
         message = queue.winner[1]
         if queue.residuals[message] < settings.tol:
             break
@@ -81,25 +86,22 @@ def _run(
     return n_sweeps, queue.residuals[queue.winner[1]] if n_messages else 0.0
 
 
-@kernel
+@long_kernel
 def run_by_residuals(
-    logarithmic: Arithmetic, model: Potentials, settings: Settings, given: Floats, runs: Runs
+    stop: Stop, logarithmic: Arithmetic, model: Potentials, settings: Settings, given: Floats, runs: Runs
 ) -> None:
     """All runs on one graph, from the same starts as with the other schedules."""
     one, (_, n_runs, n_nodes) = one_of(logarithmic), runs.marginals.shape
     graph = adjacency(model.edges, n_nodes)
     own = np.empty(2 * len(model.edges))
-    start_messages(one, runs.messages, np.int64(0), settings, given)
+    start_messages(one, runs.messages, 0, settings, given)
     for run in range(n_runs):
         for message in range(len(own)):
             own[message] = runs.messages[message, run]
         runs.iterations[0, run], runs.residual[0, run] = _run(
-            one, model, graph, own, settings, runs.residuals[run]
+            stop, one, model, graph, own, settings, runs.residuals[run]
         )
-        runs.converged[0, run] = runs.residual[0, run] < settings.tol
         for message in range(len(own)):
             runs.messages[message, run] = own[message]
-        if stopping():
+        if stopping(stop):
             return
-    priors = node_weights(one, model.fields.reshape(1, n_nodes))
-    read_out(one, model, priors, runs.messages, Span(0, n_runs, 1), runs.marginals[0], runs.log_z[0])

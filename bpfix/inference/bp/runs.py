@@ -46,7 +46,7 @@ class Runs(NamedTuple):
 def empty_runs(
     arithmetic: Arithmetic, shape: tuple[int, int], n_nodes: int, n_edges: int, n_traced: int
 ) -> Runs:
-    """For a `shape` of (subgraph, run)."""
+    """Room for the answers of runs, in a `shape` of (subgraph, run)."""
     n_runs = shape[1]
     n_columns = n_runs + -n_runs % lanes_of(arithmetic)
     return Runs(

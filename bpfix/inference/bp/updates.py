@@ -15,7 +15,7 @@ import numpy as np
 from bpfix.arrays import Array
 from bpfix.compiled.jit import helper, leaf
 from bpfix.compiled.lanes import allocate, constant, encode, packs_for
-from bpfix.compiled.packs import Pack, splat, width_of
+from bpfix.compiled.packs import Pack, maximum, minimum, splat, width_of
 from bpfix.inference.factors import damp, penalties_of, transmit
 from bpfix.model.potentials import Potentials
 
@@ -90,8 +90,8 @@ def rebuild_nodes(one: Pack, state: Array, wiring: Wiring, n_live: int) -> None:
 
 @leaf
 def record(changes: Changes, pack: int, change: Pack) -> None:
-    changes.rise[pack] = max(changes.rise[pack], change)
-    changes.fall[pack] = min(changes.fall[pack], change)
+    changes.rise[pack] = maximum(changes.rise[pack], change)
+    changes.fall[pack] = minimum(changes.fall[pack], change)
 
 
 @leaf
@@ -131,21 +131,29 @@ def update_at_once(
         forth, back = edge + edge, edge + edge + np.uint64(1)
         up_forth, down_forth = wiring.favours_plus[forth], wiring.favours_minus[forth]
         up_back, down_back = wiring.favours_plus[back], wiring.favours_minus[back]
-        messages = (forth, back)
-        targets = (wiring.target[forth] - first_node, wiring.target[back] - first_node)
+        to_j, to_i = wiring.target[forth] - first_node, wiring.target[back] - first_node
         penalty = splat(one, wiring.penalty[edge])
-        for pack in range(n_packs):
-            sent = (  # each reads the other's old value, so both come before either is stored
-                transmit(state[up_forth, pack], state[down_forth, pack], penalty),
-                transmit(state[up_back, pack], state[down_back, pack], penalty),
-            )
-            for side in range(2):
-                plus, minus = sent[side]
-                old = state[messages[side], pack]
-                if edges.watch:
-                    record(changes, pack, plus / (minus * old))
-                if edges.inertia:
-                    plus, minus = damp(plus, minus, old, one, inertia)
-                new = plus / minus
-                state[messages[side], pack] = new
-                next_nodes[targets[side], pack] *= new
+        pack = np.uint64(0)
+        while pack < n_packs:  # the compiler would unroll a `for`, and run out of registers
+            # Each reads the other's old value, so both come before either is stored.
+            sent_forth = transmit(state[up_forth, pack], state[down_forth, pack], penalty)
+            sent_back = transmit(state[up_back, pack], state[down_back, pack], penalty)
+            new_forth = _settle(one, sent_forth, state[forth, pack], edges, inertia, changes, pack)
+            new_back = _settle(one, sent_back, state[back, pack], edges, inertia, changes, pack)
+            state[forth, pack], state[back, pack] = new_forth, new_back
+            next_nodes[to_j, pack] *= new_forth
+            next_nodes[to_i, pack] *= new_back
+            pack += np.uint64(1)
+
+
+@leaf
+def _settle(
+    one: Pack, sent: tuple[Pack, Pack], old: Pack, steps: Pass, inertia: Pack, changes: Changes, pack: int
+) -> Pack:
+    """The new ratio of a message, with its change recorded and damped as the pass asks."""
+    plus, minus = sent
+    if steps.watch:
+        record(changes, pack, plus / (minus * old))
+    if steps.inertia:
+        plus, minus = damp(plus, minus, old, one, inertia)
+    return plus / minus

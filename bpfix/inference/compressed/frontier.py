@@ -128,10 +128,7 @@ def _split(matrix: Floats, cut: Cut) -> tuple[Floats, Floats]:
     if cut.max_bond < _NO_LIMIT or n_rows < n_columns:
         weights, basis = low_rank(matrix, cut.max_bond, cut.cutoff)
         return weights, basis
-    identity = np.zeros((n_columns, n_columns))
-    for index in range(n_columns):
-        identity[index, index] = 1.0
-    return matrix, identity
+    return matrix, np.eye(n_columns)
 
 
 @helper

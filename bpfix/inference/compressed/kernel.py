@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bpfix.arrays import Floats, Ints
-from bpfix.compiled.interrupts import stopping
-from bpfix.compiled.jit import helper, kernel
+from bpfix.compiled.jit import helper
+from bpfix.compiled.kernels import long_kernel
+from bpfix.compiled.threads import Stop, stopping
 from bpfix.inference.compressed.frontier import (
     Cut,
     Frontier,
@@ -26,7 +27,7 @@ from bpfix.inference.compressed.frontier import (
     remove_site,
     restore,
 )
-from bpfix.inference.compressed.overlap import Flanks, forget, joint_tables, new_flanks
+from bpfix.inference.compressed.overlap import Environments, forget, joint_tables, new_environments
 from bpfix.inference.effort import WORK
 from bpfix.model.potentials import Potentials
 from bpfix.model.topology import Adjacency, adjacency
@@ -46,7 +47,7 @@ class Schedule(NamedTuple):
 class _Ends(NamedTuple):
     forward: Frontier
     backward: Frontier
-    flanks: Flanks
+    environments: Environments
 
 
 class Contraction(NamedTuple):
@@ -125,7 +126,7 @@ def _read_tables(
 
 @helper
 def _replay(
-    schedule: Schedule, forward: Frontier, order: Ints, start: int, cut: Cut, meter: Floats
+    stop: Stop, schedule: Schedule, forward: Frontier, order: Ints, start: int, cut: Cut, meter: Floats
 ) -> list[Patch]:
     """Go forward from a checkpoint through the nodes in `order`, and return what undoes each step."""
     patches = []
@@ -134,7 +135,7 @@ def _replay(
         star = _star_of(schedule, forward, node)
         patches.append(patch_for(forward, star))
         _advance(schedule, forward, star, step, schedule.leaves, cut, meter)
-        if stopping():
+        if stopping(stop):
             break
     return patches
 
@@ -144,27 +145,27 @@ def _step_back(
     schedule: Schedule, ends: _Ends, patch: Patch, node: int, cut: Cut, found: Contraction, meter: Floats
 ) -> float:
     """Read a node's marginals, and move it to the backward table. Returns the log scale."""
-    forward, backward, flanks = ends
+    forward, backward, environments = ends
     step = schedule.enters[node]
     restore(forward, patch)
-    forget(flanks, patch.n_before, patch.n_after)
+    forget(environments, patch.n_before, patch.n_after)
     star = _star_of(schedule, forward, node)
     for other in forward.nodes[star.first : star.first + len(star.weights)]:
         if schedule.leaves[other] == step:
             add_node(backward, other)
-    _read_tables(schedule, forward, star, node, joint_tables(flanks, forward, backward, star), found)
+    _read_tables(schedule, forward, star, node, joint_tables(environments, forward, backward, star), found)
 
     remove_site(forward, position_of(forward, node))
     changed = patch_for(backward, star)
-    forget(flanks, changed.n_before, changed.n_after)
+    forget(environments, changed.n_before, changed.n_after)
     return _advance(schedule, backward, star, step, schedule.enters, cut, meter)
 
 
-@kernel
+@long_kernel
 def contract(
-    model: Potentials, order: Ints, cut: Cut, stretch: int, max_work: float, meter: Floats
+    stop: Stop, model: Potentials, order: Ints, cut: Cut, stretch: int, max_work: float, meter: Floats
 ) -> Contraction:
-    """Only every `stretch`-th forward table is kept, and those between are computed again on the way back."""
+    """Both passes along a route. Every `stretch`-th forward table is kept, and the others are redone."""
     n_nodes = len(order)
     schedule = _schedule(model, order)
     found = Contraction(np.empty(n_nodes), np.empty((len(model.edges), 2, 2)), np.nan, np.nan, True)
@@ -183,7 +184,7 @@ def contract(
         log_z += _advance(
             schedule, forward, _star_of(schedule, forward, node), step, schedule.leaves, cut, meter
         )
-        if stopping() or meter[WORK] > max_work / _PASSES:
+        if stopping(stop) or meter[WORK] > max_work / _PASSES:
             return found
         if not math.isfinite(log_z):
             break
@@ -191,18 +192,18 @@ def contract(
     if not math.isfinite(log_z):
         return Contraction(found.marginals, found.edge_marginals, np.nan, np.nan, False)
 
-    backward, backward_log_z, flanks = empty_frontier(n_nodes), log_scale, new_flanks()
+    backward, backward_log_z, environments = empty_frontier(n_nodes), log_scale, new_environments()
     while checkpoints:
         forward = checkpoints.pop()
         start = len(checkpoints) * stretch
-        patches = _replay(schedule, forward, order[start : start + stretch], start, cut, meter)
-        ends = _Ends(forward, backward, flanks)
+        patches = _replay(stop, schedule, forward, order[start : start + stretch], start, cut, meter)
+        ends = _Ends(forward, backward, environments)
         while patches:
             patch = patches.pop()
             backward_log_z += _step_back(
                 schedule, ends, patch, order[start + len(patches)], cut, found, meter
             )
-            if stopping():
+            if stopping(stop):
                 return found
     backward_log_z += math.log(backward.sites[0][0, 0, 0])
     return Contraction(found.marginals, found.edge_marginals, log_z, backward_log_z, False)

@@ -53,16 +53,12 @@ def multiply(left: Floats, right: Floats) -> Floats:
 
 @helper
 def transposed(matrix: Floats) -> Floats:
-    result = np.empty((matrix.shape[1], matrix.shape[0]))
-    for row in range(matrix.shape[0]):
-        for column in range(matrix.shape[1]):
-            result[column, row] = matrix[row, column]
-    return result
+    return matrix.T.copy()
 
 
 @reordering
 def _take_away(target: Floats, factor: float, source: Floats) -> None:
-    """Where the terms cancel, what is left is rounding, and would pass for a direction of its own."""
+    """target -= factor · source. Mere rounding becomes 0, or it would pass for a direction of its own."""
     for index in range(len(target)):
         difference = target[index] - factor * source[index]
         target[index] = difference if abs(difference) > _ROUNDING * abs(target[index]) else 0.0

@@ -8,10 +8,10 @@ import numpy as np
 from bpfix.arrays import Floats
 from bpfix.compiled.jit import helper
 from bpfix.inference.compressed.frontier import Frontier, Star
-from bpfix.inference.compressed.matrices import add_multiple, dot, multiply
+from bpfix.inference.compressed.matrices import add_multiple, dot, multiply, transposed
 
 
-class Flanks(NamedTuple):
+class Environments(NamedTuple):
     """The sums over the first k sites and over the last k, as (forward bond, backward bond), for each k."""
 
     left: list[Floats]
@@ -19,40 +19,31 @@ class Flanks(NamedTuple):
 
 
 @helper
-def new_flanks() -> Flanks:
-    return Flanks([np.ones((1, 1))], [np.ones((1, 1))])
+def new_environments() -> Environments:
+    return Environments([np.ones((1, 1))], [np.ones((1, 1))])
 
 
 @helper
-def forget(flanks: Flanks, n_before: int, n_after: int) -> None:
+def forget(environments: Environments, n_before: int, n_after: int) -> None:
     """Drop the sums that reach past the first `n_before` sites or the last `n_after`."""
-    for n_kept, sums in ((n_before, flanks.left), (n_after, flanks.right)):
+    for n_kept, sums in ((n_before, environments.left), (n_after, environments.right)):
         while len(sums) > n_kept + 1:
             sums.pop()
 
 
 @helper
-def _through(flank: Floats, forward: Floats, backward: Floats) -> Floats:
-    """(2, forward bond, backward bond): a left flank carried across one site, for each of its spins."""
+def _through(environment: Floats, forward: Floats, backward: Floats) -> Floats:
+    """(2, forward bond, backward bond): a left environment carried across one site, for each of its spins."""
     n_forward, n_backward = forward.shape[2], backward.shape[2]
-    half = multiply(flank, backward.reshape(len(backward), 2 * n_backward)).reshape(len(flank), 2, n_backward)
+    half = multiply(environment, backward.reshape(len(backward), 2 * n_backward)).reshape(
+        len(environment), 2, n_backward
+    )
     result = np.zeros((2, n_forward, n_backward))
-    for row in range(len(flank)):
+    for row in range(len(environment)):
         for spin in range(2):
             for column in range(n_forward):
                 if forward[row, spin, column]:
                     add_multiple(result[spin, column], forward[row, spin, column], half[row, spin])
-    return result
-
-
-@helper
-def _mirrored(site: Floats) -> Floats:
-    left, _, right = site.shape
-    result = np.empty((right, 2, left))
-    for row in range(left):
-        for spin in range(2):
-            for column in range(right):
-                result[column, spin, row] = site[row, spin, column]
     return result
 
 
@@ -73,25 +64,25 @@ def _extend(sums: list[Floats], forward: Floats, backward: Floats) -> None:
 
 
 @helper
-def joint_tables(flanks: Flanks, forward: Frontier, backward: Frontier, star: Star) -> Floats:
+def joint_tables(environments: Environments, forward: Frontier, backward: Frontier, star: Star) -> Floats:
     """(site of the star, x_k, x) the joint of each site's spin with the star's node, up to one factor."""
     size, n_sites = len(star.weights), len(forward.sites)
     n_after = n_sites - star.first - size
-    while len(flanks.left) <= star.first:
-        site = len(flanks.left) - 1
-        _extend(flanks.left, forward.sites[site], backward.sites[site])
-    while len(flanks.right) <= n_after:
-        site = n_sites - len(flanks.right)
-        _extend(flanks.right, _mirrored(forward.sites[site]), _mirrored(backward.sites[site]))
+    while len(environments.left) <= star.first:
+        site = len(environments.left) - 1
+        _extend(environments.left, forward.sites[site], backward.sites[site])
+    while len(environments.right) <= n_after:
+        site = n_sites - len(environments.right)
+        _extend(environments.right, transposed(forward.sites[site]), transposed(backward.sites[site]))
 
     tables = np.empty((size, 2, 2))
     for x in range(2):
-        rights = [flanks.right[n_after]]
+        rights = [environments.right[n_after]]
         for index in range(size - 1, 0, -1):
             site = star.first + index
-            by_spin = _through(rights[-1], _mirrored(forward.sites[site]), _mirrored(backward.sites[site]))
+            by_spin = _through(rights[-1], transposed(forward.sites[site]), transposed(backward.sites[site]))
             rights.append(_weighted(by_spin, star.weights[index, 0, x], star.weights[index, 1, x]))
-        left = flanks.left[star.first]
+        left = environments.left[star.first]
         for index in range(size):
             site = star.first + index
             by_spin = _through(left, forward.sites[site], backward.sites[site])

@@ -67,7 +67,7 @@ class Refinement:
 
     @cached_property
     def _floor(self) -> float:
-        """Both routes can lose the same heavy state, and then only a bound on log Z shows it."""
+        """A lower bound on log Z, which alone shows it if both routes lose the same heavy state."""
         return lower_bound(self.model)
 
     @property
@@ -92,6 +92,11 @@ class Refinement:
         bond = self.bonds[affordable.sum() - 1] if affordable.any() else last.bond
         power = np.log(before.disagreement / last.disagreement) / np.log(last.bond / before.bond)
         return float(last.result.error * (last.bond / bond) ** max(power, 0))
+
+    def refine_to(self, accuracy: float, effort: Effort) -> None:
+        """Try larger bonds until the answer is this accurate, or the effort is spent."""
+        while not self.is_accurate(accuracy) and self.refine(effort, effort.left):
+            pass
 
     def refine(self, effort: Effort, limit: float) -> bool:
         """Try the next bond, if that takes no more than `limit` work. Returns whether to go on."""

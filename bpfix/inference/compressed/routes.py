@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bpfix.arrays import Floats, Ints
-from bpfix.compiled.jit import kernel
+from bpfix.compiled.kernels import kernel
 from bpfix.model import IsingModel
 from bpfix.model.topology import adjacency, distances_from
 
@@ -44,7 +44,7 @@ def find_routes(model: IsingModel) -> list[Route]:
 
 
 def _farthest(model: IsingModel, node: int) -> int:
-    """Of the farthest nodes, one of lowest degree."""
+    """The node of lowest degree among the farthest ones."""
     distance = distances_from(model.edges, model.n_nodes, node)
     candidates = np.flatnonzero(distance == distance.max())
     return int(candidates[model.degrees[candidates].argmin()])

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from bpfix.arrays import Floats
 from bpfix.compiled.arithmetic import choose_arithmetic
+from bpfix.compiled.threads import interruptibly
 from bpfix.errors import BpfixError
 from bpfix.inference.bp import Start
 from bpfix.inference.convex.counting import Counts, Preset, counting_numbers
@@ -80,7 +81,7 @@ def _minimise(model: IsingModel, counts: Counts, messages: Floats, max_iter: int
         raise BpfixError("the counting numbers are too small for this model: J/c or θ/c overflows")
     problem = Problem(model.edges, model.couplings / counts.edges, model.fields, counts.edges, totals)
 
-    log_odds, n_sweeps, residual = _iterate(model, problem, messages, max_iter, tol)
+    log_odds, n_sweeps, residual = interruptibly(_iterate, model, problem, messages, max_iter, tol)
     cavities = (log_odds[model.edges] - messages[:, ::-1]) / 2
     beliefs = pair_beliefs(problem.couplings, cavities)
     node_log_normalisers = np.logaddexp(log_odds / 2, -log_odds / 2)

@@ -10,9 +10,10 @@ import numpy as np
 
 from bpfix.arrays import Floats, Ints
 from bpfix.compiled.arithmetic import Arithmetic
-from bpfix.compiled.interrupts import stopping
-from bpfix.compiled.jit import helper, kernel
+from bpfix.compiled.jit import helper
+from bpfix.compiled.kernels import kernel, long_kernel
 from bpfix.compiled.packs import one_of
+from bpfix.compiled.threads import Stop, stopping
 from bpfix.inference.factors import log_message, penalties_of
 from bpfix.model.topology import adjacency
 
@@ -48,9 +49,9 @@ def _log_odds(problem: Problem, messages: Floats) -> Floats:
     return log_odds
 
 
-@kernel
+@long_kernel
 def sweep(
-    arithmetic: Arithmetic, problem: Problem, messages: Floats, max_sweeps: int, tol: float
+    stop: Stop, arithmetic: Arithmetic, problem: Problem, messages: Floats, max_sweeps: int, tol: float
 ) -> Progress:
     """Update the messages into each node in turn, until they settle."""
     one = one_of(arithmetic)
@@ -58,7 +59,7 @@ def sweep(
     graph = adjacency(problem.edges, len(log_odds))
     penalties = penalties_of(one, problem.couplings).stored
     n_sweeps, residual = 0, np.inf
-    while n_sweeps < max_sweeps and not residual < tol and not stopping():
+    while n_sweeps < max_sweeps and not residual < tol and not stopping(stop):
         n_sweeps += 1
         residual = 0.0
         for node in range(len(log_odds)):

@@ -8,9 +8,8 @@ from scipy.sparse import csc_array, diags_array, tril
 from scipy.sparse.linalg import SuperLU, splu
 
 from bpfix.arrays import Array, Floats, Ints
-from bpfix.compiled.interrupts import stopping
-from bpfix.compiled.jit import kernel
-from bpfix.compiled.threads import abandonable
+from bpfix.compiled.kernels import long_kernel
+from bpfix.compiled.threads import Stop, interruptibly, stopping
 from bpfix.inference.exact.planning import plan_for
 from bpfix.model import IsingModel
 from bpfix.model.topology import as_sparse, components
@@ -33,7 +32,7 @@ def factorise(matrix: csc_array, pivoting: float) -> SuperLU:
     """A pivot stays on the diagonal unless it is less than `pivoting` times the largest in its column."""
     order = "COLAMD" if np.diff(matrix.indptr).max() > _HUB_DEGREE else "MMD_AT_PLUS_A"
     call = partial(splu, matrix, order, pivoting, panel_size=_PANEL, options={"SymmetricMode": True})
-    return call() if matrix.shape[0] < _QUICK_NODES else abandonable(call)
+    return call() if matrix.shape[0] < _QUICK_NODES else interruptibly(call)
 
 
 def effective_resistances(edges: Ints, n_nodes: int) -> Floats:
@@ -56,15 +55,15 @@ def _invert_dense_corner(below: csc_array, pivots: Floats, diagonal: Floats, ent
     is_full = np.diff(below.indptr) == np.arange(len(pivots))[::-1]
     first = int(np.flatnonzero(~is_full).max(initial=-1)) + 1
     cholesky = (below[first:, first:].toarray() + np.eye(len(pivots) - first)) * np.sqrt(pivots[first:])
-    corner, _ = abandonable(partial(dpotri, cholesky, lower=True))
+    corner, _ = interruptibly(partial(dpotri, cholesky, lower=True))
     diagonal[first:] = corner.diagonal()
     entries[below.indptr[first] :] = corner.T[np.triu_indices(len(corner), 1)]
     return first
 
 
-@kernel
+@long_kernel
 def _invert_columns(
-    start: Array, rows: Array, factor: Floats, pivots: Floats, diagonal: Floats, entries: Floats
+    stop: Stop, start: Array, rows: Array, factor: Floats, pivots: Floats, diagonal: Floats, entries: Floats
 ) -> None:
     """The diagonal of Z = (L D L')⁻¹, and its entries where L has some (Takahashi, Fagan and Chin 1973):
 
@@ -72,7 +71,7 @@ def _invert_columns(
     """
     slot_of = np.full(len(diagonal), -1)  # of each row in the current column
     for column in range(len(pivots) - 1, -1, -1):
-        if stopping():
+        if stopping(stop):
             break
         own = range(start[column], start[column + 1])
         for slot in own:

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from bpfix.arrays import Ints
-from bpfix.compiled.jit import kernel, leaf
+from bpfix.compiled.jit import leaf
+from bpfix.compiled.kernels import kernel
 from bpfix.compiled.random import derive
 from bpfix.model.topology import Adjacency, adjacency
 

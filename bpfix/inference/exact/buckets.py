@@ -9,26 +9,30 @@ from typing import NamedTuple
 import numpy as np
 
 from bpfix.arrays import Array, Floats, Ints
-from bpfix.compiled.jit import helper, kernel, leaf
+from bpfix.compiled.jit import helper, leaf
+from bpfix.compiled.kernels import kernel
 from bpfix.inference.exact.separators import NONE, Members, Separators
 
 BUCKET = np.dtype(
-    [
-        ("node", np.int64),
-        ("width", np.int64),  # the size of the separator; 0 at the root, which ends a component
-        ("members", np.int64),  # where the separator starts in the list of members
-        ("last_child", np.int64),  # a bucket, or NONE
-        ("sibling", np.int64),  # the parent's previous child, or NONE
-        ("mask", np.int64),  # the bits of the parent's separator that this separator has too
-        ("message", np.int64),  # where the table over the separator starts on the stack
-        ("odds", np.int64),  # where the odds of the node given the separator start; 0 begins a segment
-        ("saved", np.int64),  # if it begins a later segment, how much of the stack is in use then; or else 0
-        ("checkpoint", np.int64),  # where that copy of the stack starts
-    ]
+    (
+        np.record,
+        [
+            ("node", np.int64),
+            ("width", np.int64),  # the size of the separator; 0 at the root, which ends a component
+            ("members", np.int64),  # where the separator starts in the list of members
+            ("last_child", np.int64),  # a bucket, or NONE
+            ("sibling", np.int64),  # the parent's previous child, or NONE
+            ("mask", np.int64),  # the bits of the parent's separator that this separator has too
+            ("message", np.int64),  # where the table over the separator starts on the stack
+            ("odds", np.int64),  # where the odds of the node given the separator start; 0 begins a segment
+            (
+                "saved",
+                np.int64,
+            ),  # if it begins a later segment, how much of the stack is in use then; or else 0
+            ("checkpoint", np.int64),  # where that copy of the stack starts
+        ],
+    )
 )
-
-
-SLICE_BITS = 12  # a larger table is worked on in slices of this many bits, which fit the processor's cache
 
 
 class Room(NamedTuple):
@@ -39,7 +43,6 @@ class Room(NamedTuple):
     spare_stack: int
     minus: int
     plus: int
-    extremes: int
     end: int
 
 
@@ -54,8 +57,7 @@ def room_for(buckets: Array) -> Room:
     stack, half = (buckets["message"] + tables).max(), tables.max()
     checkpoints = (buckets["checkpoint"] + buckets["saved"]).max()
     spare_stack = stack if checkpoints else 0
-    extremes = 2 * max(half >> SLICE_BITS, 1)
-    sizes = [stack, (buckets["odds"] + tables).max(), checkpoints, spare_stack, half, half, extremes]
+    sizes = [stack, (buckets["odds"] + tables).max(), checkpoints, spare_stack, half, half]
     return Room(*np.cumsum(sizes).tolist())
 
 

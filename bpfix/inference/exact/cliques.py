@@ -6,8 +6,6 @@ With x a bucket's node and s its separator, the pass to the root computes
 
 and keeps only the odds clique(+1, s) / clique(-1, s). The pass back multiplies P(s) by P(x | s), so it
 handles nothing but probabilities.
-
-A large table is cut into slices, by the spins of the separator's first members. A team shares them out.
 """
 
 from typing import NamedTuple
@@ -15,13 +13,24 @@ from typing import NamedTuple
 import numpy as np
 
 from bpfix.arrays import Array, Floats
-from bpfix.compiled.interrupts import stopping
 from bpfix.compiled.jit import helper, leaf
 from bpfix.compiled.lanes import constant
-from bpfix.compiled.packs import Pack, any_below, is_logarithmic, splat, width_of
-from bpfix.compiled.teams import Team, meet, share_of
-from bpfix.inference.exact.buckets import SLICE_BITS, Layout
+from bpfix.compiled.packs import Pack, any_below, is_logarithmic, maximum, minimum, splat, width_of
+from bpfix.compiled.threads import Stop, stopping
+from bpfix.inference.exact.buckets import Layout
 from bpfix.inference.exact.separators import NONE, Members
+from bpfix.inference.exact.tables import (
+    SLICE_SIZE,
+    Table,
+    bit_in_turn,
+    marginalise,
+    multiply_by_edge,
+    multiply_by_table,
+    slice_of,
+    sum_out,
+    table_at,
+    totals_by_spin,
+)
 from bpfix.inference.factors import MINUS, PLUS, Penalties, penalties_of
 
 _SMALLEST = 1e-250  # beside a sum this large, terms that underflowed (below 1e-308) do not matter
@@ -29,7 +38,7 @@ _CERTAIN_ODDS = 1e300  # stored in place of infinity, where a huge field leaves 
 
 
 class Tree(NamedTuple):
-    """A junction tree with its couplings and its working memory. A team shares all tables but `lookup`."""
+    """A junction tree with its couplings and its working memory."""
 
     buckets: Array
     members: Members
@@ -42,19 +51,12 @@ class Tree(NamedTuple):
     spare_logs: Floats  # (lane,) for the scales that this gives once more
     minus: Array  # the two halves of the current clique
     plus: Array
-    extremes: Array  # the largest and the smallest entry of each slice of a message
-    lookup: Array  # for each entry of a slice, the entry of a child's table that it belongs to
-    team: Team
-
-
-class _Slicing(NamedTuple):
-    n_bits: int  # of an entry within its slice
-    n_slices: int
-    team: Team  # of those who work on them
+    lookup: Array  # room for the operations on tables
+    stop: Stop
 
 
 @helper
-def make_tree(one: Pack, layout: Layout, couplings: Floats, memory: Array, team: Team) -> Tree:
+def make_tree(stop: Stop, one: Pack, layout: Layout, couplings: Floats, memory: Array) -> Tree:
     """`memory` has `layout.room.end` packs."""
     room = layout.room
     return Tree(
@@ -69,200 +71,89 @@ def make_tree(one: Pack, layout: Layout, couplings: Floats, memory: Array, team:
         spare_logs=np.empty(width_of(one)),
         minus=memory[room.minus :],
         plus=memory[room.plus :],
-        extremes=memory[room.extremes :],
-        lookup=np.empty(min(room.plus - room.minus, 1 << SLICE_BITS), np.uint32),
-        team=team,
+        lookup=np.empty(min(room.plus - room.minus, SLICE_SIZE), np.uint32),
+        stop=stop,
     )
 
 
 @leaf
-def _slicing(team: Team, width: int) -> _Slicing:
-    n_bits = min(width, SLICE_BITS)
-    n_members = team.size if width > SLICE_BITS else 1
-    return _Slicing(n_bits, 1 << (width - n_bits), Team(team.rank, n_members, team.steps))
+def _edge_to(tree: Tree, index: int, bit: int) -> int:
+    """The edge from a bucket's node to the separator's spin in this bit, or NONE."""
+    bucket = tree.buckets[index]
+    return tree.members.edge[bucket.members + bucket.width - 1 - bit]
 
 
 @leaf
-def _place_in_child(mask: int, entry: int) -> int:
-    """The bits of an entry that the mask selects, side by side."""
-    place = n_taken = 0
-    while entry:
-        place |= (entry & mask & 1) << n_taken
-        n_taken += mask & 1
-        entry >>= 1
-        mask >>= 1
-    return place
-
-
-@leaf
-def _fill_lookup(lookup: Array, mask: int, n_bits: int) -> int:
-    """`_place_in_child` for all entries of a slice. Returns how many places they have."""
-    lookup[0] = 0
-    n_places = 1
-    for bit in range(n_bits):
-        offset = n_places * (mask >> bit & 1)
-        upper = lookup[1 << bit :]
-        for entry in range(1 << bit):
-            upper[entry] = lookup[entry] + offset
-        n_places += offset
-    return n_places
-
-
-@leaf
-def _start_slice(one: Pack, tree: Tree, index: int, first: int, weights: Array) -> None:
-    """The node's own weight, times its edges into the separator. Each member doubles the table."""
-    bucket, minus, plus = tree.buckets[index], tree.minus[first:], tree.plus[first:]
-    minus[0] = weights[bucket.node, MINUS]
-    plus[0] = weights[bucket.node, PLUS]
-    size, n_fixed = 1, max(bucket.width - SLICE_BITS, 0)  # the members that number the slices come first
-    for step in range(bucket.width):
-        bit = bucket.width - 1 - step if step < n_fixed else step - n_fixed
-        edge = tree.members.edge[bucket.members + bucket.width - 1 - bit]
-        aligned = opposed = one
-        if edge != NONE and tree.couplings[edge] < 0:
-            aligned = splat(one, tree.penalties.stored[edge])
-        elif edge != NONE:
-            opposed = splat(one, tree.penalties.stored[edge])
-        if bit < SLICE_BITS:
-            upper_minus, upper_plus = minus[size:], plus[size:]
-            for entry in range(size):
-                upper_minus[entry], minus[entry] = minus[entry] * opposed, minus[entry] * aligned
-                upper_plus[entry], plus[entry] = plus[entry] * aligned, plus[entry] * opposed
-            size *= 2
-        else:  # this member has one spin in the whole slice
-            is_up = first >> bit & 1
-            minus[0] *= opposed if is_up else aligned
-            plus[0] *= aligned if is_up else opposed
-
-
-@leaf
-def _fill_slice(
-    one: Pack, tree: Tree, stack: Array, index: int, number: int, n_bits: int, weights: Array
-) -> None:
-    """Compute a slice of the clique, and note its message's extremes."""
-    first, size, lookup = number << n_bits, 1 << n_bits, tree.lookup
-    minus, plus = tree.minus[first:], tree.plus[first:]
-    _start_slice(one, tree, index, first, weights)
-    child = tree.buckets[index].last_child
-    while child != NONE:
-        below = tree.buckets[child]
-        _fill_lookup(lookup, below.mask, n_bits)
-        given_minus = stack[below.message + _place_in_child(below.mask, first) :]
-        given_plus = given_minus[1 << (below.width - 1) :]
-        for entry in range(size):
-            minus[entry] *= given_minus[lookup[entry]]
-            plus[entry] *= given_plus[lookup[entry]]
-        child = below.sibling
-
-    largest, smallest = constant(one, 0.0), one
-    for entry in range(size):
-        largest = max(largest, minus[entry] + plus[entry])
-        smallest = min(smallest, minus[entry] + plus[entry])
-    tree.extremes[2 * number] = largest
-    tree.extremes[2 * number + 1] = smallest
+def _edge_weights(one: Pack, tree: Tree, edge: int) -> tuple[Pack, Pack]:
+    """The weights of equal spins, and of opposite ones."""
+    if edge == NONE:
+        return one, one
+    penalty = splat(one, tree.penalties.stored[edge])
+    return (penalty, one) if tree.couplings[edge] < 0 else (one, penalty)
 
 
 @leaf
 def collect(one: Pack, tree: Tree, stack: Array, index: int, weights: Array) -> Pack:
     """Send a bucket's message, scaled to a maximum of 1, and return the scale; 0 if an entry underflowed."""
     bucket = tree.buckets[index]
-    n_bits, n_slices, team = _slicing(tree.team, bucket.width)
-    start, stop = share_of(team, n_slices)
-    meet(team)
-    for number in range(start, stop):
-        if stopping():
-            return one
-        _fill_slice(one, tree, stack, index, number, n_bits, weights)
-    meet(team)
-
+    clique = Table(tree.minus, tree.plus, bucket.width)
     largest, smallest = constant(one, 0.0), one
-    for number in range(n_slices):
-        largest = max(largest, tree.extremes[2 * number])
-        smallest = min(smallest, tree.extremes[2 * number + 1])
-    first = start << n_bits
-    minus, plus = tree.minus[first:], tree.plus[first:]
-    message, odds = stack[bucket.message + first :], tree.odds[bucket.odds + first :]
+    for first in range(0, 1 << bucket.width, SLICE_SIZE):
+        if stopping(tree.stop):
+            return one
+        part = slice_of(clique, first)
+        part.minus[0] = weights[bucket.node, MINUS]
+        part.plus[0] = weights[bucket.node, PLUS]
+        for step in range(bucket.width):
+            bit = bit_in_turn(clique, step)
+            aligned, opposed = _edge_weights(one, tree, _edge_to(tree, index, bit))
+            multiply_by_edge(part, first, bit, aligned, opposed)
+
+        child = bucket.last_child
+        while child != NONE:
+            below = tree.buckets[child]
+            multiply_by_table(
+                part, first, table_at(stack, below.message, below.width), below.mask, tree.lookup
+            )
+            child = below.sibling
+
+        for entry in range(1 << part.n_bits):
+            largest = maximum(largest, part.minus[entry] + part.plus[entry])
+            smallest = minimum(smallest, part.minus[entry] + part.plus[entry])
+
+    message, odds = stack[bucket.message :], tree.odds[bucket.odds :]
     shrink, certain = one / largest, splat(one, _CERTAIN_ODDS)
-    for entry in range((stop - start) << n_bits):
-        message[entry] = (minus[entry] + plus[entry]) * shrink
-        odds[entry] = min(plus[entry] / minus[entry], certain)
-    meet(team)
+    for entry in range(1 << bucket.width):
+        message[entry] = (clique.minus[entry] + clique.plus[entry]) * shrink
+        odds[entry] = minimum(clique.plus[entry] / clique.minus[entry], certain)
     underflow = not is_logarithmic(one) and any_below(smallest, constant(one, _SMALLEST))
     return constant(one, 0.0) if underflow else largest
-
-
-@leaf
-def _sum_for_child(one: Pack, tree: Tree, child: int, slicing: _Slicing) -> None:
-    """Write the marginal of a child's separator. Slices that add to the same places go to the same member."""
-    n_bits, n_slices, team = slicing
-    below, lookup = tree.buckets[child], tree.lookup
-    n_places = _fill_lookup(lookup, below.mask, n_bits)
-    for number in range(n_slices):
-        first = number << n_bits
-        place = _place_in_child(below.mask, first)
-        if place // n_places % team.size != team.rank or stopping():
-            continue
-        minus, plus = tree.minus[first:], tree.plus[first:]
-        given_minus = tree.stack[below.message + place :]
-        given_plus = given_minus[1 << (below.width - 1) :]
-        is_first_there = first & ~below.mask == 0
-        for entry in range(n_places if is_first_there else 0):
-            given_minus[entry] = given_plus[entry] = constant(one, 0.0)
-        for entry in range(1 << n_bits):
-            given_minus[lookup[entry]] += minus[entry]
-            given_plus[lookup[entry]] += plus[entry]
-
-
-@leaf
-def _sum_separator_out(one: Pack, tree: Tree, index: int, spin: int, pairs: Array) -> None:
-    """Fold one half of the clique into its first entry, and note each edge's table on the way."""
-    bucket = tree.buckets[index]
-    table = tree.plus if spin == PLUS else tree.minus
-    for slot in range(bucket.width):
-        if stopping():
-            return
-        half = 1 << (bucket.width - 1 - slot)
-        upper = table[half:]
-        edge = tree.members.edge[bucket.members + slot]
-        if edge != NONE and len(pairs):
-            with_minus = with_plus = constant(one, 0.0)
-            for entry in range(half):
-                with_minus += table[entry]
-                with_plus += upper[entry]
-            pairs[edge, spin, MINUS] = with_minus
-            pairs[edge, spin, PLUS] = with_plus
-        for entry in range(half):
-            table[entry] += upper[entry]
 
 
 @leaf
 def distribute(one: Pack, tree: Tree, index: int, marginals: Array, pairs: Array) -> None:
     """Turn the separator's marginal into the clique's. From that, write the children's and the node's."""
     bucket = tree.buckets[index]
-    slicing = _slicing(tree.team, bucket.width)
-    n_bits, n_slices, team = slicing
-    start, stop = share_of(team, n_slices)
-    first = start << n_bits
-    minus, plus = tree.minus[first:], tree.plus[first:]
-    separator, odds = tree.stack[bucket.message + first :], tree.odds[bucket.odds + first :]
-    meet(team)
-    for entry in range((stop - start) << n_bits):
+    clique = Table(tree.minus, tree.plus, bucket.width)
+    separator, odds = tree.stack[bucket.message :], tree.odds[bucket.odds :]
+    for entry in range(1 << bucket.width):
         chance_of_minus = one / (one + odds[entry])
-        minus[entry] = separator[entry] * chance_of_minus
-        plus[entry] = separator[entry] * (chance_of_minus * odds[entry])
-    meet(team)
+        clique.minus[entry] = separator[entry] * chance_of_minus
+        clique.plus[entry] = separator[entry] * (chance_of_minus * odds[entry])
 
     child = bucket.last_child
-    while child != NONE and team.rank < team.size:
-        _sum_for_child(one, tree, child, slicing)
-        child = tree.buckets[child].sibling
-    meet(team)
+    while child != NONE and not stopping(tree.stop):
+        below = tree.buckets[child]
+        marginalise(one, clique, table_at(tree.stack, below.message, below.width), below.mask, tree.lookup)
+        child = below.sibling
 
-    start, stop = share_of(team, 2)
-    for spin in range(start, stop):
-        _sum_separator_out(one, tree, index, spin, pairs)
-    meet(team)
-    if team.rank == 0:
-        total = tree.minus[0] + tree.plus[0]
-        marginals[bucket.node, MINUS] = tree.minus[0] / total
-        marginals[bucket.node, PLUS] = tree.plus[0] / total
+    for spin in (MINUS, PLUS):  # sum the separator out, and note each edge's marginal on the way
+        half = clique.plus if spin == PLUS else clique.minus
+        for bit in range(bucket.width - 1, -1, -1):
+            edge = _edge_to(tree, index, bit)
+            if edge != NONE and len(pairs):
+                pairs[edge, spin, MINUS], pairs[edge, spin, PLUS] = totals_by_spin(one, half, bit)
+            sum_out(half, bit)
+    total = clique.minus[0] + clique.plus[0]
+    marginals[bucket.node, MINUS] = clique.minus[0] / total
+    marginals[bucket.node, PLUS] = clique.plus[0] / total

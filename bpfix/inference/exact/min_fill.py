@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bpfix.arrays import Ints
-from bpfix.compiled.interrupts import stopping
-from bpfix.compiled.jit import kernel, leaf
+from bpfix.compiled.jit import leaf
+from bpfix.compiled.kernels import long_kernel
 from bpfix.compiled.random import derive
+from bpfix.compiled.threads import Stop, stopping
 from bpfix.inference.exact.fill_graph import (
     ELIMINATED,
     FillGraph,
@@ -43,8 +44,8 @@ def _score(graph: FillGraph, node: int, by_fill: bool, seed: int, scratch: Ints)
     return n_missing * _FILL + graph.degree[node] * _DEGREE + tie
 
 
-@kernel
-def greedy_order(edges: Ints, n_nodes: int, limit: int, seed: int) -> GreedyOrder:
+@long_kernel
+def greedy_order(stop: Stop, edges: Ints, n_nodes: int, limit: int, seed: int) -> GreedyOrder:
     """Eliminate while some node has at most `limit` neighbours. With a seed of 0, ties go by number."""
     graph = fill_graph(edges, n_nodes)
     by_fill = n_nodes <= _MIN_FILL_NODES
@@ -52,9 +53,7 @@ def greedy_order(edges: Ints, n_nodes: int, limit: int, seed: int) -> GreedyOrde
     queue = [(0, 0)]  # of (score, node); an entry is stale once the node has another score
     queue.pop()  # that gave it its type; a comprehension would make Numba drop the writes to `graph`
     order, n_done = np.empty(n_nodes, np.int64), 0
-    clique, size = np.empty(n_nodes, np.int64), n_nodes  # those whose neighbours have changed: at first, all
-    for node in range(n_nodes):
-        clique[node] = node
+    clique, size = np.arange(n_nodes), n_nodes  # the nodes whose neighbours have changed: at first, all
     scratch = np.empty(n_nodes, np.int64)
 
     while True:
@@ -64,7 +63,7 @@ def greedy_order(edges: Ints, n_nodes: int, limit: int, seed: int) -> GreedyOrde
                 heapq.heappush(queue, (score[node], node))
         while queue and queue[0][0] != score[queue[0][1]]:
             heapq.heappop(queue)
-        if not queue or stopping():
+        if not queue or stopping(stop):
             break
 
         _, best = heapq.heappop(queue)

@@ -7,15 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from bpfix.arrays import Floats, Ints, Mask
-from bpfix.compiled.first_use import compiling_meanwhile
+from bpfix.compiled.threads import interruptibly
 from bpfix.errors import TooWideError
-from bpfix.inference.exact import junction_tree
 from bpfix.inference.exact.breadth_first import breadth_first_order
 from bpfix.inference.exact.buckets import BUCKET, Layout, lay_out, room_for
 from bpfix.inference.exact.min_fill import greedy_order
 from bpfix.inference.exact.separators import NONE, Members, Separators, find_separators
 from bpfix.memory import ALWAYS_THERE, spare_memory
-from bpfix.model import IsingModel
+from bpfix.model import Model
 from bpfix.model.topology import components
 
 MEMORY_BUDGET = 3 * 2**30  # bytes, for the junction tree of one component
@@ -71,6 +70,10 @@ class Plan:
     def entries(self) -> Floats:
         """Per component, the table entries over all separators. Time is proportional to it."""
         return np.bincount(self.component, 2.0**self.separators.size).astype(float)
+
+    @cached_property
+    def total_entries(self) -> float:
+        return float(self.entries.sum())
 
     @cached_property
     def _waiting(self) -> Floats:
@@ -141,17 +144,17 @@ class Plan:
             limit = f"its tables pass the limits of width {WIDEST} and {MOST_ENTRIES:.0e} entries"
         raise TooWideError(f"too wide for exact inference: the elimination width is {found}, and {limit}")
 
-    def restrict(self, part: IsingModel, kept: Mask) -> "Plan":
+    def restrict(self, part: Model, kept: Mask) -> "Plan":
         """The plan for `part`, which holds the whole components whose nodes `kept` selects."""
         position = np.cumsum(kept) - 1
         return plan_from(part, position[self.order[kept[self.order]]], self.max_memory)
 
 
-def plan_from(model: IsingModel, order: Ints, max_memory: float = np.inf) -> Plan:
+def plan_from(model: Model, order: Ints, max_memory: float = np.inf) -> Plan:
     return Plan(model.edges, order, components(model.edges, model.n_nodes), max_memory)
 
 
-def plan_for(model: IsingModel, max_width: int | None = None, max_memory: float = MEMORY_BUDGET) -> Plan:
+def plan_for(model: Model, max_width: int | None = None, max_memory: float = MEMORY_BUDGET) -> Plan:
     """The cheapest of several orders, component by component. The last few graphs' plans are remembered."""
     plan = _remembered(model.edges.tobytes(), model.n_nodes, width_limit(max_width), max_memory)
     budget = memory_budget(max_memory) if plan.peak.memory > ALWAYS_THERE else max_memory
@@ -159,7 +162,7 @@ def plan_for(model: IsingModel, max_width: int | None = None, max_memory: float 
 
 
 def memory_budget(wanted: float = MEMORY_BUDGET) -> float:
-    """Less than is wanted, where the process has less to spare."""
+    """The bytes that are wanted, or fewer if the process has less to spare."""
     return min(wanted, _SPARE_SHARE * spare_memory())
 
 
@@ -169,11 +172,9 @@ def width_limit(max_width: int | None) -> int:
 
 @lru_cache(maxsize=8)
 def _remembered(edge_bytes: bytes, n_nodes: int, limit: int, max_memory: float) -> Plan:
-    with compiling_meanwhile(junction_tree.rehearse):
-        plan = _search(np.frombuffer(edge_bytes, np.int64).reshape(-1, 2), n_nodes, limit, max_memory)
-        if plan.peak.width <= limit:
-            _ = plan.layout  # its kernel is compiled in this block too
-    return plan
+    return interruptibly(
+        _search, np.frombuffer(edge_bytes, np.int64).reshape(-1, 2), n_nodes, limit, max_memory
+    )
 
 
 def _search(edges: Ints, n_nodes: int, limit: int, max_memory: float) -> Plan:
@@ -188,7 +189,7 @@ def _search(edges: Ints, n_nodes: int, limit: int, max_memory: float) -> Plan:
         for order in (greedy, layered):
             best = _cheaper(best, Plan(edges, order, component, max_memory), limit)
         fits = best.peak.width <= limit
-        is_cheap = best.entries.sum() < _WORTH_AN_ATTEMPT * n_nodes * (attempt + 1)
+        is_cheap = best.total_entries < _WORTH_AN_ATTEMPT * n_nodes * (attempt + 1)
         is_hopeless = best.widths.min() > limit + _HOPELESS_EXCESS
         if (fits and is_cheap) or is_hopeless:
             break

@@ -4,21 +4,21 @@ In an arithmetic that sums, they are exact samples. In one that maximises, each 
 what is called log Z is its log-weight.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from bpfix.arrays import Array, Floats, Ints
 from bpfix.compiled.arithmetic import Arithmetic
-from bpfix.compiled.interrupts import stopping
-from bpfix.compiled.jit import kernel, leaf
+from bpfix.compiled.jit import leaf
+from bpfix.compiled.kernels import long_kernel
 from bpfix.compiled.lanes import allocate_packs, value_in
 from bpfix.compiled.packs import Pack, is_maximising, one_of, width_of
 from bpfix.compiled.random import derive, fine_uniform
-from bpfix.compiled.teams import Team
+from bpfix.compiled.threads import Stop, stopping
 from bpfix.inference.exact.buckets import Layout
 from bpfix.inference.exact.cliques import Tree, make_tree
-from bpfix.inference.exact.junction_tree import add_edge_scale, pass_to_root, restore_odds
+from bpfix.inference.exact.junction_tree import pass_to_root, restore_odds
 from bpfix.inference.factors import node_weights
 
 
@@ -53,38 +53,37 @@ def _draw(
         drawn[sample] = chance < (1 - chance) * value_in(odds[entry[sample]], lane)
 
 
-@kernel
+@long_kernel
 def draw_samples(
+    stop: Stop,
     arithmetic: Arithmetic,
     layout: Layout,
     couplings: Floats,
     fields: Floats,
     bounds: Ints,
     seed: int,
-    alone: Team,
 ) -> Draws:
     """Draw the samples bounds[k]:bounds[k + 1] from the model with the fields in row k."""
     one = one_of(arithmetic)
     n_rows, n_nodes = fields.shape
-    tree = make_tree(one, layout, couplings, allocate_packs(one, layout.room.end), alone)
+    tree = make_tree(stop, one, layout, couplings, allocate_packs(one, layout.room.end))
     draws = Draws(np.empty((n_nodes, bounds[-1]), np.uint8), np.empty(n_rows))
     entry = np.empty(bounds[-1], np.uint32)
     for first_row in range(0, n_rows, width_of(one)):
         n_lanes = min(width_of(one), n_rows - first_row)
         weights, log_z = node_weights(one, fields[first_row:])
-        first: Any = np.int64(0)
+        first = 0
         while first < n_nodes:
             root = pass_to_root(one, tree, first, weights, log_z)
             for index in range(root, first - 1, -1):
-                if stopping():
+                if stopping(stop):
                     return draws
                 for lane in range(n_lanes):
-                    start, stop = bounds[first_row + lane], bounds[first_row + lane + 1]
-                    _draw(one, tree, index, lane, derive(seed, index), start, stop, draws.up, entry)
+                    start, end = bounds[first_row + lane], bounds[first_row + lane + 1]
+                    _draw(one, tree, index, lane, derive(seed, index), start, end, draws.up, entry)
                 if tree.buckets[index].saved:
                     restore_odds(one, tree, index, weights)
             first = root + 1
-        add_edge_scale(one, tree, log_z)
         for lane in range(n_lanes):
-            draws.log_z[first_row + lane] = log_z[lane]
+            draws.log_z[first_row + lane] = log_z[lane] + tree.penalties.log_scale
     return draws

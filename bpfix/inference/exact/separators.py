@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bpfix.arrays import Ints
-from bpfix.compiled.interrupts import stopping
-from bpfix.compiled.jit import kernel
+from bpfix.compiled.kernels import long_kernel
+from bpfix.compiled.threads import Stop, stopping
 from bpfix.model.topology import adjacency
 
 NONE = -1  # no parent, no edge
@@ -25,8 +25,10 @@ class Members(NamedTuple):
     edge: Ints  # the model's edge to that member, or NONE for a fill-in edge
 
 
-@kernel
-def find_separators(edges: Ints, order: Ints, component: Ints, limit: int, members: Members) -> Separators:
+@long_kernel
+def find_separators(
+    stop: Stop, edges: Ints, order: Ints, component: Ints, limit: int, members: Members
+) -> Separators:
     """Gives up on a component once a size passes `limit`. Fills in `members` unless it is empty.
 
     A node is in the separator of each earlier neighbour, and of everything on the tree's path up from there.
@@ -40,7 +42,7 @@ def find_separators(edges: Ints, order: Ints, component: Ints, limit: int, membe
     listing = len(members.node) > 0
     for node in order:
         last_member[node] = node
-        if abandoned[component[node]] or stopping():
+        if abandoned[component[node]] or stopping(stop):
             continue
         for slot in range(graph.start[node], graph.start[node + 1]):
             earlier = graph.neighbours[slot]

@@ -7,12 +7,10 @@ import numpy as np
 
 from bpfix.arrays import Floats
 from bpfix.compiled.arithmetic import Arithmetic, choose_arithmetic, lanes_of, run_in_range
-from bpfix.compiled.interrupts import stopping
-from bpfix.compiled.jit import kernel
+from bpfix.compiled.kernels import long_kernel
 from bpfix.compiled.lanes import allocate_packs, value_in
 from bpfix.compiled.packs import one_of, width_of
-from bpfix.compiled.teams import ALONE, Team
-from bpfix.compiled.threads import available_threads, run_together, using_threads
+from bpfix.compiled.threads import Stop, available_threads, run_together, stopping, using_threads
 from bpfix.inference.exact.buckets import Layout
 from bpfix.inference.exact.cliques import make_tree
 from bpfix.inference.exact.junction_tree import calibrate
@@ -31,9 +29,9 @@ class Variations(NamedTuple):
 
 
 def solve_variations(plan: Plan, couplings: Floats, fields: Floats) -> Variations:
-    """For each row of `fields`. An infinite field fixes its spin, and adds nothing to log Z."""
+    """Solve the model for each row of `fields`. An infinite field fixes its spin, and adds nothing."""
     arithmetic = choose_arithmetic(lanes=plan.peak.memory <= _MEMORY_IN_LANES)
-    rows_per_job = _ROW_MULTIPLE * int(1 + _ENTRIES_PER_JOB / plan.entries.sum() / _ROW_MULTIPLE)
+    rows_per_job = _ROW_MULTIPLE * int(1 + _ENTRIES_PER_JOB / plan.total_entries / _ROW_MULTIPLE)
     jobs = [
         partial(
             run_in_range,
@@ -42,7 +40,6 @@ def solve_variations(plan: Plan, couplings: Floats, fields: Floats) -> Variation
             plan.layout,
             couplings,
             fields[first : first + rows_per_job],
-            ALONE,
         )
         for first in range(0, len(fields), rows_per_job)
     ]
@@ -54,18 +51,18 @@ def solve_variations(plan: Plan, couplings: Floats, fields: Floats) -> Variation
     return Variations(np.concatenate(marginals), np.concatenate(log_z))
 
 
-@kernel
+@long_kernel
 def _solve_rows(
-    arithmetic: Arithmetic, layout: Layout, couplings: Floats, fields: Floats, alone: Team
+    stop: Stop, arithmetic: Arithmetic, layout: Layout, couplings: Floats, fields: Floats
 ) -> Variations:
     one = one_of(arithmetic)
     n_rows, n_nodes = fields.shape
-    tree = make_tree(one, layout, couplings, allocate_packs(one, layout.room.end), alone)
+    tree = make_tree(stop, one, layout, couplings, allocate_packs(one, layout.room.end))
     beliefs = allocate_packs(one, 2 * n_nodes).reshape(n_nodes, 2)
     no_pairs = allocate_packs(one, 0).reshape(0, 2, 2)
     solved = Variations(np.empty((n_rows, n_nodes)), np.empty(n_rows))
     for first_row in range(0, n_rows, width_of(one)):
-        if stopping():
+        if stopping(stop):
             break
         weights, log_z = node_weights(one, fields[first_row:])
         calibrate(one, tree, weights, beliefs, no_pairs, log_z)

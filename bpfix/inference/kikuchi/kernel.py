@@ -13,8 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bpfix.arrays import Array, Floats, Ints
-from bpfix.compiled.interrupts import stopping
-from bpfix.compiled.jit import kernel, leaf
+from bpfix.compiled.jit import leaf
+from bpfix.compiled.kernels import long_kernel
+from bpfix.compiled.threads import Stop, stopping
 
 _SETTLED = 0.5  # the inner loop ends when the regions disagree by less than this share of the step from t_β
 # Where a belief tends to 0, its logarithm grows geometrically, and would drown all others in rounding.
@@ -93,8 +94,10 @@ def _update(
     return disagreement
 
 
-@kernel
-def propagate(links: Links, outer: Floats, inner: Floats, max_iter: int, tol: float) -> tuple[int, float]:
+@long_kernel
+def propagate(
+    stop: Stop, links: Links, outer: Floats, inner: Floats, max_iter: int, tol: float
+) -> tuple[int, float]:
     """`outer` (α, state) arrives with the log-weights and `inner` with zeros; both leave as log-beliefs."""
     shape = len(links.outer), inner.shape[1]
     messages = Messages(np.zeros(shape), np.zeros(shape), np.empty(inner.shape[1]))
@@ -102,7 +105,7 @@ def propagate(links: Links, outer: Floats, inner: Floats, max_iter: int, tol: fl
     for region, size in enumerate(links.sizes):
         _normalise(tangents[region, :size])
     n_sweeps, residual = 0, np.inf
-    while n_sweeps < max_iter and not residual < tol and not stopping():
+    while n_sweeps < max_iter and not residual < tol and not stopping(stop):
         n_sweeps += 1
         disagreement = step = 0.0
         for region, size in enumerate(links.sizes):

@@ -48,7 +48,7 @@ class _Job(NamedTuple):
 
 
 def find_modes(model: IsingModel, n_starts: int, seed: int) -> Modes:
-    """From about this many starts, with the means in the model's order of nodes."""
+    """The modes found from about this many starts, with their means in the model's order of nodes."""
     network, numbering = build_network(model)
     rng = np.random.default_rng(seed)
     modes = first_modes(model, network, numbering.position, rng)
@@ -58,12 +58,12 @@ def find_modes(model: IsingModel, n_starts: int, seed: int) -> Modes:
 
 
 def lower_bound(model: IsingModel) -> float:
-    """On log Z, from a short search, in double precision."""
+    """A mean-field lower bound on log Z, from a short search, in double precision."""
     return mean_field_bound(model, (1 + find_modes(model, 2 * N_LANES, seed=0).means[0]) / 2)
 
 
 def first_modes(model: IsingModel, network: Network, position: Ints, rng: np.random.Generator) -> Modes:
-    """Those that the obvious starts lead to. Each search has half of the lanes."""
+    """The modes that the obvious starts lead to. Each search has half of the lanes."""
     starts = np.empty((N_LANES, model.n_nodes), np.float32)
     starts[:, position] = np.vstack([first_starts(model, rng) for _ in _SEARCHES])
     found = relaxed(network, starts, _seed(rng), meter=np.zeros(1))
@@ -96,7 +96,7 @@ def job_work(network: Network) -> float:
 def _breed(
     network: Network, modes: Modes, jobs: list[_Job], rng: np.random.Generator, effort: Effort
 ) -> Modes:
-    """Where a model has independent parts, its modes multiply, and no start is right in all the parts.
+    """Run one generation of the search. No start is right in all parts of a model at once.
 
     So each fixed point also hands its parts on to the best mode that its search has so far.
     """

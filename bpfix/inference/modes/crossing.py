@@ -8,9 +8,10 @@ import math
 import numpy as np
 
 from bpfix.arrays import Array, Floats, Ints, Mask
-from bpfix.compiled.interrupts import stopping
-from bpfix.compiled.jit import kernel, leaf
+from bpfix.compiled.jit import leaf
+from bpfix.compiled.kernels import long_kernel
 from bpfix.compiled.random import derive, fine_uniform
+from bpfix.compiled.threads import Stop, stopping
 from bpfix.inference.effort import WORK
 from bpfix.inference.network import Network
 
@@ -85,9 +86,9 @@ def _adopt(network: Network, means: Array, donor: Array, region: Ints) -> float:
     return gain
 
 
-@kernel
+@long_kernel
 def _cross(
-    network: Network, means: Array, donors: Array, temperature: float, seed: int, children: Array
+    stop: Stop, network: Network, means: Array, donors: Array, temperature: float, seed: int, children: Array
 ) -> int:
     """Returns the number of slots that it read."""
     n_nodes, n_slots = len(means), 0
@@ -95,7 +96,7 @@ def _cross(
     before, shifts = np.empty(n_nodes, np.float32), np.empty(n_nodes, np.float32)
     firm = np.empty(n_nodes)
     for turn in range(len(donors)):
-        if stopping():
+        if stopping(stop):
             break
         bond_key, choice_key = derive(seed, 2 * turn), derive(seed, 2 * turn + 1)
         for node in range(n_nodes):

@@ -9,10 +9,11 @@ import numpy as np
 
 from bpfix.arrays import Array, Floats, Ints
 from bpfix.compiled.arithmetic import SIXTEEN_SINGLES, Arithmetic
-from bpfix.compiled.interrupts import stopping
-from bpfix.compiled.jit import kernel, leaf
-from bpfix.compiled.packs import Pack, any_below, one_of, splat, stored_in, widen
+from bpfix.compiled.jit import leaf
+from bpfix.compiled.kernels import long_kernel
+from bpfix.compiled.packs import Pack, any_below, maximum, one_of, splat, stored_in, widen
 from bpfix.compiled.signed import N_LANES, as_lanes, log, magnitude, rows_as_packs, tanh
+from bpfix.compiled.threads import Stop, stopping
 from bpfix.inference.effort import WORK
 from bpfix.inference.network import BLOCK, Network, field_on, pass_work
 
@@ -38,21 +39,23 @@ def relaxed(network: Network, starts: Array, seed: int, meter: Floats) -> Relaxe
 @leaf
 def _entropy(one: Pack, mean: Pack) -> Pack:
     half, least = splat(one, 0.5), splat(one, _LEAST_CHANCE)
-    up, down = max(half + half * mean, least), max(half - half * mean, least)
+    up, down = maximum(half + half * mean, least), maximum(half - half * mean, least)
     return splat(one, 0.0) - up * log(up) - down * log(down)
 
 
-@kernel
-def _relax(arithmetic: Arithmetic, network: Network, order: Ints, lanes: Array, bounds: Floats) -> int:
+@long_kernel
+def _relax(
+    stop: Stop, arithmetic: Arithmetic, network: Network, order: Ints, lanes: Array, bounds: Floats
+) -> int:
     one = one_of(arithmetic)
     means = rows_as_packs(lanes, one)
     n_sweeps, largest_change = 0, one
-    while n_sweeps < _MOST_SWEEPS and any_below(splat(one, _SETTLED), largest_change) and not stopping():
+    while n_sweeps < _MOST_SWEEPS and any_below(splat(one, _SETTLED), largest_change) and not stopping(stop):
         n_sweeps += 1
         largest_change = splat(one, 0.0)
         for node in order:
             mean = tanh(field_on(one, network, means, node))
-            largest_change = max(largest_change, magnitude(mean - means[node]))
+            largest_change = maximum(largest_change, magnitude(mean - means[node]))
             means[node] = mean
 
     bound = widen(splat(one, 0.0))

@@ -22,7 +22,7 @@ _WIDEST_RANGE = 1e6  # of β
 _GREEDY_SWEEPS, _FROZEN = 8, 1e9  # at the end, and at this many times the last β
 _PATIENCE = 4  # the power of a step's progress in its weight: at high temperatures there is little to decide
 _EVEN_SHARE = 0.1  # of the time, which is spread evenly over log β
-_MOVES = SINGLE_SPINS._replace(caution=BOLD)
+_MOVES = SINGLE_SPINS._replace(flip_rule=BOLD)
 
 
 class Cooling(NamedTuple):
@@ -65,7 +65,7 @@ def cool(cooling: Cooling, work: float, rng: np.random.Generator, effort: Effort
 
 
 def _placed(betas: Floats, energies: Floats) -> Floats:
-    """At equal steps of thermodynamic length, √(dβ dU), weighted towards where the spins freeze."""
+    """New temperatures at equal thermodynamic lengths, √(dβ dU), but denser where the spins freeze."""
     energies = np.maximum.accumulate(np.maximum(energies, 0))
     lengths = np.sqrt(np.diff(betas) * np.gradient(energies))
     if not lengths.any():

@@ -3,9 +3,9 @@
 import numpy as np
 
 from bpfix.arrays import Floats
-from bpfix.compiled.interrupts import stopping
-from bpfix.compiled.jit import helper, kernel, leaf
-from bpfix.compiled.threads import abandonable
+from bpfix.compiled.jit import helper, leaf
+from bpfix.compiled.kernels import long_kernel
+from bpfix.compiled.threads import Stop, interruptibly, stopping
 from bpfix.inference.effort import Effort
 from bpfix.model import IsingModel, Potentials
 from bpfix.model.topology import Adjacency, adjacency
@@ -17,7 +17,7 @@ _WORK_PER_CUBE = 0.1  # of the nodes, for the eigenvalues of a dense matrix
 
 
 def pairwise_bound(model: IsingModel, effort: Effort, slack: float) -> tuple[float, Floats]:
-    """By sequential tree-reweighted max-product (Kolmogorov 2006), with the best state that it suggests.
+    """The bound of tree-reweighted max-product (Kolmogorov 2006), and the best state that it suggests.
 
     It meets the best log-weight if no loop is frustrated.
     """
@@ -72,12 +72,12 @@ def _bound_and_weight(model: Potentials, shifts: Floats, state: Floats) -> tuple
     return bound, log_weight
 
 
-@kernel
-def _descend(model: Potentials, max_passes: int, slack: float) -> tuple[float, Floats, int]:
+@long_kernel
+def _descend(stop: Stop, model: Potentials, max_passes: int, slack: float) -> tuple[float, Floats, int]:
     graph = adjacency(model.edges, len(model.fields))
     shifts, state = np.zeros((len(model.edges), 2)), np.zeros(len(model.fields))
     bound, record, best, n_passes = np.inf, -np.inf, state, 0
-    while n_passes < max_passes and not stopping():
+    while n_passes < max_passes and not stopping(stop):
         for direction in range(1, -2, -2):
             _pass_through(model, graph, shifts, state, direction)
         n_passes += 1
@@ -114,5 +114,5 @@ def spectral_bound(model: IsingModel, effort: Effort, seed: int) -> float:
         vectors = pulls + vectors * (np.linalg.norm(pulls, axis=1, keepdims=True) / 2 + np.finfo(float).eps)
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     diagonal = (vectors * (matrix @ vectors)).sum(axis=1)
-    largest = abandonable(np.linalg.eigvalsh, matrix.toarray() - np.diag(diagonal))[-1]
+    largest = interruptibly(np.linalg.eigvalsh, matrix.toarray() - np.diag(diagonal))[-1]
     return float(scale * (diagonal.sum() + size * largest) + model.constant)

@@ -8,7 +8,7 @@ from bpfix.model.topology import components
 
 
 def fused(model: IsingModel, state: Floats, other: Floats) -> Floats:
-    """At least as good as both, and as their reverses.
+    """A state that is at least as good as both, and as their reverses.
 
     The nodes where two states differ fall into regions that touch no other. So each region can come from
     whichever state is better there (Möbius, Freisleben, Merz and Schreiber 1999).

@@ -17,7 +17,7 @@ class Path(NamedTuple):
 
 
 def removal_path(orders: Sequence[Ints], n_edges: int, n_steps: int | None) -> Path:
-    """With `n_steps` counts from none to the tree, or with every count."""
+    """BP along the removal orders: at `n_steps` counts from none to the tree, or at every count."""
     n_removable = len(orders[0])
     counts = np.arange(n_removable + 1)
     if n_steps is not None and n_steps < len(counts):

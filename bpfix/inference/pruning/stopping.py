@@ -8,8 +8,8 @@ cancel mislead BP as well, and a field weakens the walks through its node.
 import numpy as np
 
 from bpfix.arrays import Floats, Ints, Mask
-from bpfix.compiled.interrupts import stopping
-from bpfix.compiled.jit import kernel
+from bpfix.compiled.kernels import long_kernel
+from bpfix.compiled.threads import Stop, stopping
 from bpfix.model import IsingModel
 from bpfix.model.topology import components
 
@@ -40,8 +40,8 @@ def until_plausible(model: IsingModel, order: Ints) -> Ints:
     return order[rank[order] < high[owner[order]]]
 
 
-@kernel
-def _exceeds(edges: Ints, gains: Floats, component: Ints, bounds: Floats) -> Mask:
+@long_kernel
+def _exceeds(stop: Stop, edges: Ints, gains: Floats, component: Ints, bounds: Floats) -> Mask:
     """Whether each component's susceptibility Σ_i χ_i exceeds its bound.
 
     χ_i = 1 + Σ_j m_ji, and m_ij = gain · (χ_i - m_ji). Each step adds the non-backtracking walks that are
@@ -72,6 +72,6 @@ def _exceeds(edges: Ints, gains: Floats, component: Ints, bounds: Floats) -> Mas
         for part, total in enumerate(totals):
             over[part] |= total > bounds[part]
             undecided |= not over[part] and total > previous_totals[part] * _STALLED
-        if not undecided or stopping():
+        if not undecided or stopping(stop):
             break
     return over

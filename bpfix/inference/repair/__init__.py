@@ -1,5 +1,6 @@
 """Marginals and log Z beyond the reach of exact inference: relax, compensate, reweight."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Annotated
 
@@ -7,10 +8,11 @@ import numpy as np
 
 from bpfix.arrays import Floats
 from bpfix.compiled.arithmetic import lanes_of
+from bpfix.compiled.threads import interruptibly
 from bpfix.errors import require_count
-from bpfix.inference.components import solve_by_component
+from bpfix.inference.default.joining import solve_in_pieces
+from bpfix.inference.default.pieces import Limits, Piece
 from bpfix.inference.exact import exact
-from bpfix.inference.exact.planning import plan_for
 from bpfix.inference.interface import method
 from bpfix.inference.mean_field import mean_field_bound
 from bpfix.inference.options import Clamps, Count
@@ -20,7 +22,6 @@ from bpfix.inference.repair.mixture import mix_fixed_points
 from bpfix.inference.repair.relaxation import Relaxation, relax
 from bpfix.inference.repair.reweighting import reweight
 from bpfix.inference.result import Result
-from bpfix.inference.zero_edges import without_zero_edges
 from bpfix.memory import require_memory
 from bpfix.model import IsingModel
 
@@ -47,29 +48,28 @@ def repair(
         n_starts: starts of the compensating fields for each assignment of the clamped nodes.
         max_samples: about the most importance samples to draw; 0 turns them off.
     """
-
-    def approximate(part: IsingModel, _: float) -> Result:
-        result = repair_connected(part, budget_for(part, max_width, max_clamped, n_starts, max_samples), seed)
-        return result if result.exact else audited(part, result, seed)
-
-    def solve(coupled: IsingModel) -> Result:
-        exact_width = SIZE_CLASSES[0].max_width if max_width is None else max_width
-        plan = plan_for(coupled, exact_width)
-        return solve_by_component(coupled, plan, plan.fits(exact_width), approximate)
-
-    result = without_zero_edges(model, solve)
+    limits = Limits(max_width=SIZE_CLASSES[0].max_width if max_width is None else max_width)
+    budget = partial(
+        budget_for, max_width=max_width, max_clamped=max_clamped, n_starts=n_starts, max_samples=max_samples
+    )
+    result = solve_in_pieces(model, limits, seed, partial(_repair_piece, budget, seed))
     return result.updated(effective_samples=result.effective_samples or 0.0)
+
+
+def _repair_piece(budget: Callable[[IsingModel], Budget], seed: int, piece: Piece[IsingModel]) -> Result:
+    result = repair_connected(piece.model, budget(piece.model), seed)
+    return result if result.exact else audited(piece.model, result, seed)
 
 
 def repair_connected(model: IsingModel, budget: Budget, seed: int) -> Result:
     """Repair one component that is known to be too wide."""
     rng = np.random.default_rng(seed)
-    relaxed = relax(model, budget.max_width, budget.max_clamped)
+    relaxed = interruptibly(relax, model, budget.max_width, budget.max_clamped)
     n_lanes = lanes_of(relaxed.arithmetic)
     require_memory("repair with this max_width", relaxed.plan.peak.memory * n_lanes)
     is_exact = not relaxed.removed.n_edges
     mixture = mix_fixed_points(model, relaxed, 1 if is_exact else budget.n_starts, rng)
-    estimate = reweight(relaxed, mixture, 0 if is_exact else budget.max_samples, rng)
+    estimate = interruptibly(reweight, relaxed, mixture, 0 if is_exact else budget.max_samples, rng)
     marginals = np.clip(estimate.marginals, 0, 1)
     floors = [mean_field_bound(model, q) for q in (marginals, np.full(model.n_nodes, 0.5))]
     return Result(
@@ -87,7 +87,7 @@ def repair_connected(model: IsingModel, budget: Budget, seed: int) -> Result:
 
 
 def _mixed_edge_marginals(model: IsingModel, relaxed: Relaxation, weights: Floats) -> Floats:
-    """Where clamping alone was enough: the exact ones of each assignment, by its weight."""
+    """The edge marginals where clamping alone was enough: those of each assignment, by its weight."""
     labels = [model.labels[node] for node in relaxed.clamped.tolist()]
     tables = np.zeros((model.n_edges, 2, 2))
     for weight, spins in zip(weights, np.sign(relaxed.fields[:, relaxed.clamped]), strict=True):

@@ -16,7 +16,7 @@ _MARGINALS_SLACK, _LOG_Z_SLACK = 0.02, 0.1
 
 
 def audited(model: IsingModel, result: Result, seed: int) -> Result:
-    """With errors from its distance to a short run of tempering, and converged only if the two agree."""
+    """The result with errors from its distance to a short run of tempering; converged if they agree."""
     sampling = continued(start_sampling(model, seed), Effort.for_nodes(model.n_nodes, _EFFORT), _ACCURACY)
     opinion = best_attempt(sampling).result
     distances = np.abs(result.marginals - opinion.marginals)

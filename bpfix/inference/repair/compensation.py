@@ -12,11 +12,11 @@ import numpy as np
 
 from bpfix.arrays import Array, Floats, Ints
 from bpfix.compiled.arithmetic import Arithmetic
-from bpfix.compiled.interrupts import stopping
-from bpfix.compiled.jit import helper, kernel, leaf
+from bpfix.compiled.jit import helper, leaf
+from bpfix.compiled.kernels import long_kernel
 from bpfix.compiled.lanes import accumulate, allocate, allocate_packs, decode, encode, spill, store, value_in
-from bpfix.compiled.packs import Pack, as_packs, one_of, splat, stored_in, width_of
-from bpfix.compiled.teams import Team
+from bpfix.compiled.packs import Pack, as_packs, maximum, minimum, one_of, splat, stored_in, width_of
+from bpfix.compiled.threads import Stop, stopping
 from bpfix.inference.exact.buckets import Layout
 from bpfix.inference.exact.cliques import make_tree
 from bpfix.inference.exact.junction_tree import calibrate
@@ -70,7 +70,7 @@ def _start_messages(one: Pack, problem: Problem, starts: Floats) -> Array:
 
 @leaf
 def _farthest(distance: Pack, first: Pack, second: Pack) -> Pack:
-    return max(distance, max(first, second) / min(first, second))
+    return maximum(distance, maximum(first, second) / minimum(first, second))
 
 
 @leaf
@@ -127,16 +127,16 @@ def _record(
             found.compensation[run, edges[edge, 1 - side]] += field
 
 
-@kernel
+@long_kernel
 def compensate(
-    arithmetic: Arithmetic, problem: Problem, starts: Floats, max_iter: int, tol: float, alone: Team
+    stop: Stop, arithmetic: Arithmetic, problem: Problem, starts: Floats, max_iter: int, tol: float
 ) -> FixedPoints:
     """Iterate runs that differ in their fields, and in the spins (run, node) that they start from."""
     one = one_of(arithmetic)
     width = width_of(one)
     n_runs, n_nodes = problem.fields.shape
     tree = make_tree(
-        one, problem.layout, problem.core_couplings, allocate_packs(one, problem.layout.room.end), alone
+        stop, one, problem.layout, problem.core_couplings, allocate_packs(one, problem.layout.room.end)
     )
     penalties = penalties_of(one, problem.removed_couplings)
     weights = allocate_packs(one, 2 * n_nodes).reshape(n_nodes, 2)
@@ -154,7 +154,7 @@ def compensate(
         for lane in range(width):
             inertia[lane] = store(one, _LEAST_INERTIA)
         for iteration in range(max_iter):
-            if stopping():
+            if stopping(stop):
                 return found
             old, new = messages[iteration % 2], messages[1 - iteration % 2]
             for lane in range(width):

@@ -6,7 +6,6 @@ import numpy as np
 
 from bpfix.arrays import Floats, Ints
 from bpfix.compiled.arithmetic import run_in_range
-from bpfix.compiled.teams import ALONE
 from bpfix.inference.modes import find_modes
 from bpfix.inference.repair.compensation import FixedPoints, Problem, compensate
 from bpfix.inference.repair.relaxation import Relaxation
@@ -50,9 +49,9 @@ def mix_fixed_points(
         relaxed.offsets[assignment],
     )
     starts = _starts(model, n_assignments, n_starts, rng)
-    work_per_iteration = len(assignment) * (relaxed.plan.entries.sum() + _ENTRIES_PER_EDGE * model.n_edges)
+    work_per_iteration = len(assignment) * (relaxed.plan.total_entries + _ENTRIES_PER_EDGE * model.n_edges)
     max_iter = int(np.clip(_WORK / work_per_iteration, _FEWEST_ITERATIONS, _MOST_ITERATIONS))
-    found = run_in_range(compensate, relaxed.arithmetic, problem, starts, max_iter, _TOL, ALONE)
+    found = run_in_range(compensate, relaxed.arithmetic, problem, starts, max_iter, _TOL)
 
     log_weights = _log_weights(found, n_assignments, n_starts)
     weights = softmax(log_weights)

@@ -12,8 +12,7 @@ import numpy as np
 
 from bpfix.arrays import Array, Floats, Ints
 from bpfix.compiled.arithmetic import run_in_range
-from bpfix.compiled.jit import kernel
-from bpfix.compiled.teams import ALONE
+from bpfix.compiled.kernels import kernel
 from bpfix.inference.exact.sampling import draw_samples
 from bpfix.inference.repair.relaxation import Relaxation
 
@@ -57,7 +56,6 @@ class Pool:
             fields,
             bounds,
             seed,
-            ALONE,
         )
         spins = np.ascontiguousarray(2 * up[self.ends].T.view(np.int8) - 1)
         drawn_in = assignment.repeat(counts)

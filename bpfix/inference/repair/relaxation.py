@@ -69,7 +69,7 @@ def entries_if_exact(model: IsingModel, max_width: int, max_clamped: int) -> flo
     trial = _try_order(model, loose, max_width)
     if trial.n_within_limit < model.n_nodes:
         return np.inf
-    return 2.0 ** len(clamped) * plan_from(model.keep_edges(loose), trial.order).entries.sum()
+    return 2.0 ** len(clamped) * plan_from(model.keep_edges(loose), trial.order).total_entries
 
 
 def _loose_edges(model: IsingModel, clamped: Ints) -> Mask:

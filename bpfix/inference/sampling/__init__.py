@@ -54,10 +54,3 @@ def gibbs(
         start_sampling(model, seed, is_plain=True), Effort.for_nodes(model.n_nodes, effort), accuracy
     )
     return best_attempt(sampling).result
-
-
-def rehearse() -> None:
-    """Compile the sampler, on a triangle."""
-    tempering(
-        IsingModel([(0, 1), (1, 2), (0, 2)], [1.0, 1.0, -1.0], [0.5, 0.0, 0.0]), accuracy=0, effort=0.002
-    )

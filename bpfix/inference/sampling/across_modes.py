@@ -125,7 +125,7 @@ def _steps_of(sums: list[Sums]) -> Floats:
 
 
 def _log_z(loop: Loop, ensemble: Ensemble, sums: list[Sums]) -> Estimate:
-    """By annealing up to the ladder, and by the ladder from there; or by annealing alone, if better."""
+    """log Z by annealing up to the ladder and by the ladder from there, or by annealing alone."""
     hottest = ensemble.ladder.betas[0]
     hot, cold = log_z_up_to(loop, hottest), log_z_across(ensemble.ladder, _steps_of(sums))
     round_trips = float(np.mean([pack.arrivals[0] for pack in sums])) / N_LANES

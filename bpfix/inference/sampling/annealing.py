@@ -10,10 +10,10 @@ import numpy as np
 
 from bpfix.arrays import Array, Floats
 from bpfix.compiled.arithmetic import SIXTEEN_SINGLES, Arithmetic
-from bpfix.compiled.interrupts import stopping
-from bpfix.compiled.jit import kernel
+from bpfix.compiled.kernels import long_kernel
 from bpfix.compiled.packs import one_of, splat
 from bpfix.compiled.signed import N_LANES, as_lanes, lane_zeros, rows_as_packs
+from bpfix.compiled.threads import Stop, stopping
 from bpfix.inference.effort import WORK
 from bpfix.inference.network import Network
 from bpfix.inference.sampling.moves import Moves, sweep, sweep_work, workspace_for
@@ -69,7 +69,7 @@ def distances_along(network: Network, profile: Profile) -> Floats:
 def schedule_for(
     network: Network, n_sweeps: int, earlier: Profile | None, fewest_segments: int = 1
 ) -> Schedule:
-    """From 0 to 1, in steps of equal length by an `earlier` profile; without one, even in log β."""
+    """β from 0 to 1, in steps of equal length by an `earlier` profile; without one, even in log β."""
     n_segments = int(np.clip(n_sweeps // _FEWEST_SWEEPS, fewest_segments, _MOST_SEGMENTS))
     progress = np.linspace(0, 1, n_segments + 1)
     if earlier is None:
@@ -103,8 +103,9 @@ def anneal(path: Path, moves: Moves, schedule: Schedule, spins: Array, seed: int
     return Annealed(spins, profile)
 
 
-@kernel
+@long_kernel
 def _anneal(
+    stop: Stop,
     arithmetic: Arithmetic,
     path: Path,
     moves: Moves,
@@ -119,14 +120,14 @@ def _anneal(
     one = one_of(arithmetic)
     space = workspace_for(one, path, moves, rows_as_packs(spins, one), rows_as_packs(flips, one))
     for segment in range(len(profile.means)):
-        start, stop = profile.betas[segment], profile.betas[segment + 1]
+        start, end = profile.betas[segment], profile.betas[segment + 1]
         for step in range(1, n_sweeps + 1):
             for lane in range(N_LANES):  # Welford's running mean and variance
                 surprise = space.energy[lane] - profile.means[segment, lane]
                 profile.means[segment, lane] += surprise / step
                 profile.variances[segment, lane] += surprise * surprise * (step - 1) / step / n_sweeps
-            beta = splat(one, start + (stop - start) * step / n_sweeps)
+            beta = splat(one, start + (end - start) * step / n_sweeps)
             sweep(one, path, moves, space, beta, seed, segment * n_sweeps + step)
             meter[WORK] += work
-            if stopping():
+            if stopping(stop):
                 return

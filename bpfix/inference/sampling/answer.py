@@ -73,7 +73,7 @@ def answer_from(problem: Problem, run: Run, guess: Result | None) -> Result:
 
 
 def bias_of(run: Run, raw: Means) -> Floats:
-    """For the `raw` means of ±1 variables: the part of their errors that the chains share, and cannot show.
+    """The part of the errors of `raw` means that all chains share, and so cannot show.
 
     Chains that remember their start are all off alike, by up to one standard deviation if they are stuck.
     Weighted chains show no disagreement at all once a single one has all the weight.

@@ -48,7 +48,7 @@ class Sampling(NamedTuple):
 
 
 def standing_attempts(sampling: Sampling) -> list[Attempt]:
-    """Those that may give the answer: all that no bound refutes, if there is one."""
+    """The attempts that no bound on log Z refutes; or all, if each is refuted."""
     attempts = [a for a in sampling.attempts if not (a.run.weighing and sampling.problem.is_plain)]
     return [a for a in attempts if not is_refuted(a.result, sampling.floor)] or attempts
 
@@ -84,7 +84,7 @@ def is_accurate(result: Result, accuracy: float) -> bool:
 
 
 def accuracy_of(result: Result) -> float:
-    """On larger models the error of log Z grows with the size, and does not count."""
+    """The error that is held to `accuracy`. That of log Z counts too, unless the model is large."""
     counts_log_z = len(result.marginals) <= STANDARD_NODES
     return max(result.error, counts_log_z * result.log_z_error / _LOG_Z_PER_ACCURACY)
 

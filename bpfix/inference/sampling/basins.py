@@ -23,7 +23,7 @@ _WANDERING = Plan(n_sweeps=32, n_kept=4)
 
 
 def reference_fields(means: Array) -> Array:
-    """Those of independent spins with about these means."""
+    """The fields of independent spins with about these means."""
     limit = np.tanh(_STRONGEST_FIELD)
     fields = np.arctanh(np.clip(means, -limit, limit), dtype=float)
     return (np.rint(fields / _FIELD_STEP) * _FIELD_STEP).astype(np.float32)
@@ -35,7 +35,7 @@ def log_densities(references: Array, states: Array) -> Floats:
 
 
 def sorting_work(network: Network, n_modes: int) -> float:
-    """About that of `distinct_modes`."""
+    """About the work of `distinct_modes`."""
     return n_modes * (
         _WORK_PER_MEAN * len(network.fields) + _WANDERING.n_sweeps * pass_work(network) / N_LANES
     )

@@ -8,11 +8,12 @@ import numpy as np
 
 from bpfix.arrays import Array, Floats, Ints, Mask
 from bpfix.compiled.arithmetic import SIXTEEN_SINGLES, Arithmetic
-from bpfix.compiled.interrupts import stopping
-from bpfix.compiled.jit import kernel, leaf
+from bpfix.compiled.jit import leaf
+from bpfix.compiled.kernels import long_kernel
 from bpfix.compiled.packs import as_packs, one_of
 from bpfix.compiled.random import derive, uniform
 from bpfix.compiled.signed import N_LANES, as_lanes, rows_as_packs
+from bpfix.compiled.threads import Stop, stopping
 from bpfix.inference.effort import WORK, Effort
 from bpfix.inference.sampling.ladder import ACCEPTED, ONE_RUNG, TRIED, Ladder
 from bpfix.inference.sampling.measuring import Plan, Sums, empty_sums, keep_states, measure, measuring_work
@@ -71,7 +72,7 @@ def measured_plan(ensemble: Ensemble, work: float, **wishes: Any) -> Plan:
 
 
 def work_of(ensemble: Ensemble, plan: Plan) -> float:
-    """Of one sweep of one pack, on average."""
+    """The average work of one sweep of one pack."""
     network = ensemble.path.network
     return float(round(sweep_work(network, ensemble.moves) + measuring_work(network, plan)))
 
@@ -120,8 +121,9 @@ def _climb(ladder: Ladder, chains: Chains, lane: int, energy: float, chance: np.
         chains.is_fresh[lane] = True
 
 
-@kernel
+@long_kernel
 def _temper(
+    stop: Stop,
     arithmetic: Arithmetic,
     path: Path,
     moves: Moves,
@@ -151,5 +153,5 @@ def _temper(
         for lane in range(N_LANES):
             _climb(ladder, chains, lane, space.energy[lane], uniform(key, lane), sums)
         meter[WORK] += work
-        if stopping():
+        if stopping(stop):
             return

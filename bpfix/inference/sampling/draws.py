@@ -74,7 +74,7 @@ def _pick(
 
 
 def _effective_samples(picked: _Picked, n_packs: int) -> float:
-    """By how much the chains' means differ: in the spins, or in the energy if that is slower."""
+    """The effective sample size, from the chains' disagreement in the spins or in the energy."""
     from scipy.sparse import csr_array
 
     n_samples, shape = len(picked.chains), (n_packs, N_LANES, -1)

@@ -11,7 +11,7 @@ import numpy as np
 
 from bpfix.arrays import Array, Floats
 from bpfix.compiled.arithmetic import SIXTEEN_SINGLES, Arithmetic
-from bpfix.compiled.jit import kernel
+from bpfix.compiled.kernels import kernel
 from bpfix.compiled.packs import one_of, splat
 from bpfix.compiled.signed import N_LANES, lane_sum, lane_zeros, rows_as_packs, tanh
 from bpfix.inference.network import Network, field_on, pull_on
@@ -52,7 +52,7 @@ def pooled_over(ensemble: Ensemble, sums: Sequence[Sums], totals: Iterable[Array
 
 
 def mean_spins(ensemble: Ensemble, sums: Sequence[Sums]) -> Means:
-    """By the control variate that leaves the smaller errors."""
+    """E[x_i], with whichever control variate leaves the smaller errors."""
     plain = pooled_over(ensemble, sums, (pack.spins + pack.surprises for pack in sums))
     responses = (
         _with_response(ensemble.path.network, *pair) for pair in zip(ensemble.packs, sums, strict=True)
@@ -69,19 +69,19 @@ def edge_products(sums: Sequence[Sums], slots: Array) -> Floats:
 
 
 def effective_chains(sums: Sequence[Sums]) -> float:
-    """Their number if all spent the same time at β = 1, and fewer otherwise."""
+    """The number of chains if all spent the same time at β = 1, and fewer otherwise."""
     counts = np.concatenate([pack.counts for pack in sums]).astype(float)
     return float(counts.sum() ** 2 / max(np.square(counts).sum(), _TINY))
 
 
 def stuck_shares(means: Means, n_chains: float) -> Floats:
-    """Of the variance of each ±1 variable, the share that lies between the chains: 1 - 1 / R-hat²."""
+    """The share of each ±1 variable's variance that lies between the chains: 1 - 1 / R-hat²."""
     variances = np.maximum(1 - means.values**2, 0) + _NEARLY_FROZEN
     return np.minimum(n_chains * means.errors**2 / variances, 1 - _NEARLY_FROZEN)
 
 
 def stuck_share(spins: Means, log_weight: Means, n_chains: float) -> float:
-    """That of the spins, each counted by its squared error; or that of the log-weight, if it is larger.
+    """The spins' stuck share, each counted by its squared error; or the log-weight's, if larger.
 
     `log_weight` holds the means of that and of its square.
     """

@@ -40,10 +40,10 @@ def cool_and_heat(
     rng: np.random.Generator,
     effort: Effort,
 ) -> Loop:
-    """With about `n_sweeps` of each pack in all, in steps of equal length by an `earlier` profile."""
+    """Anneal each pack to β = 1 and back in about `n_sweeps`, with steps set by an `earlier` profile."""
     betas, per_phase = schedule_for(path.network, n_sweeps // (2 * _PHASES), earlier, _FEWEST_STEPS)
     there = Schedule(betas.repeat(_PHASES), per_phase)
-    moves = moves._replace(caution=HEAT_BATH)  # when hot, a bolder rule flips all spins and keeps U
+    moves = moves._replace(flip_rule=HEAT_BATH)  # when hot, a bolder rule flips all spins and keeps U
 
     def job(own: np.random.Generator, meter: Floats) -> tuple[Array, Profile, Profile]:
         first_seed, second_seed = own.integers(2**62, size=2).tolist()

@@ -55,7 +55,7 @@ def ladder_for(betas: Floats, distances: Floats, energies: Floats, n_sweeps: flo
 
 
 def tuned(ladder: Ladder, steps: Floats) -> Ladder:
-    """By detailed balance, the rates up and down a link have the ratio of the visits to its two rungs."""
+    """The ladder with better log Z: a link's rates up and down have the ratio of its rungs' visits."""
     tried, accepted = np.moveaxis(steps.sum(axis=-1), -1, 0)
     up, down = ((accepted + _PRIOR_TRIES / 2) / (tried + _PRIOR_TRIES)).T
     corrections = (np.log(up / down) - np.diff(ladder.log_visits)) * (np.diff(ladder.betas) > 0)

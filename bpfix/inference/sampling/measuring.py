@@ -63,13 +63,13 @@ def empty_sums(network: Network, plan: Plan, n_rungs: int, n_counted: int) -> Su
 
 
 def added(earlier: Sums, later: Sums) -> Sums:
-    """Over two runs, with the kept states of the later one."""
+    """The sums over two runs, with the kept states of the later one."""
     summed = [name for name in Sums._fields if not name.startswith("kept")]
     return later._replace(**{name: getattr(earlier, name) + getattr(later, name) for name in summed})
 
 
 def measuring_work(network: Network, plan: Plan) -> float:
-    """In an average sweep."""
+    """The work of measuring in an average sweep."""
     of_edges = _EDGE_WORK * len(network.neighbours) / 2 / _EDGE_PERIOD + _PAIR_WORK * len(plan.watched)
     of_sums = (pass_work(network) + of_edges) / plan.period if plan.period else 0.0
     return of_sums + _KEEP_WORK * len(network.fields) * plan.n_kept / plan.n_sweeps

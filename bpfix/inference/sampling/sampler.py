@@ -58,7 +58,7 @@ def start_sampling(
 
 
 def continued(sampling: Sampling, effort: Effort, accuracy: float) -> Sampling:
-    """After at least one more stage."""
+    """Sample for at least one more stage, and on until the accuracy is reached or the effort spent."""
     while True:
         sampling = sampling._replace(n_stages=sampling.n_stages + 1)
         rng, work = np.random.default_rng([sampling.seed, sampling.n_stages]), sampling.next_work
@@ -100,7 +100,7 @@ def _is_undecided(sampling: Sampling) -> bool:
 
 
 def _growth(result: Result, accuracy: float) -> float:
-    """Of the work. An answer that is nearly good enough needs less, since its error falls as 1/√work."""
+    """The factor on the next stage's work. Errors fall as 1/√work, so a nearly good answer needs less."""
     needed = _MARGIN * (accuracy_of(result) / accuracy) ** 2 if result.converged and accuracy else np.inf
     return min(needed, _GROWTH)
 

@@ -31,7 +31,7 @@ class _Region(NamedTuple):
 
 
 def jumps_for(problem: Problem, run: Run, work: float, rng: np.random.Generator, effort: Effort) -> Jumps:
-    """Those that are accepted in a trial, of the run's own jumps and of new ones for where it is stuck."""
+    """The jumps that are accepted in a trial, of the run's own and of new ones for where it is stuck."""
     ensemble, network, known = run.ensemble, problem.network, run.ensemble.moves.jumps
     regions = [_Region(known.nodes[a:b], known.means[a:b]) for a, b in pairwise(known.start)]
     new_regions = _stuck_regions(problem, run, work, effort)

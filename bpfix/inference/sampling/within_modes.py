@@ -139,7 +139,7 @@ def _anneal_from(
     from scipy.special import log_softmax
 
     schedules = [schedule_for(network, int(n_sweeps / len(mode_of)), profile) for profile in profiles]
-    moves = moves._replace(caution=HEAT_BATH)
+    moves = moves._replace(flip_rule=HEAT_BATH)
 
     def job(mode: int, own: np.random.Generator, meter: Floats) -> _Arrival:
         fields, seed = references[mode], int(own.integers(2**62))

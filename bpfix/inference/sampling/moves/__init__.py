@@ -21,7 +21,7 @@ _ENERGY_PERIOD = 64  # sweeps, after which U is computed afresh, since its chang
 
 
 class Moves(NamedTuple):
-    caution: float  # of the rule for flips; see `flip_at`
+    flip_rule: float  # see `flip_at`
     trees: Trees
     clusters: Clusters
     jumps: Jumps = NO_JUMPS
@@ -63,7 +63,7 @@ def workspace_for(one: Pack, path: Path, moves: Moves, spins: Array, flips: Arra
 
 @leaf
 def _compute_energy(one: Pack, path: Path, space: Workspace) -> None:
-    """In double precision, since large potentials may cancel."""
+    """Compute U afresh, in double precision, since large potentials may cancel."""
     network, spins = path.network, space.spins
     energy = zero = widen(splat(one, 0.0))
     for node in range(np.uint64(len(spins))):
@@ -80,13 +80,13 @@ def _compute_energy(one: Pack, path: Path, space: Workspace) -> None:
 @shared_leaf
 def sweep(one: Pack, path: Path, moves: Moves, space: Workspace, beta: Pack, seed: int, count: int) -> None:
     """The sweep with the number `count`, which leaves p_β as it is in each lane."""
-    key, caution, spins = derive(seed, count), splat(one, moves.caution), space.spins
-    change = flip_spins(one, path, spins, beta, caution, derive(key, _SPINS), space.scratch)
+    key, flip_rule, spins = derive(seed, count), splat(one, moves.flip_rule), space.spins
+    change = flip_spins(one, path, spins, beta, flip_rule, derive(key, _SPINS), space.scratch)
     change += draw_trees(
-        one, path, moves.trees, spins, beta, caution, derive(key, _TREES), count, space.scratch
+        one, path, moves.trees, spins, beta, flip_rule, derive(key, _TREES), count, space.scratch
     )
     change += reverse_clusters(
-        one, path, moves.clusters, spins, beta, caution, derive(key, _CLUSTERS), count, space.flips
+        one, path, moves.clusters, spins, beta, flip_rule, derive(key, _CLUSTERS), count, space.flips
     )
     n_jumps = len(moves.jumps.start) - 1
     if n_jumps and count % moves.jumps.period == 0:

@@ -34,7 +34,7 @@ NO_CLUSTERS = Clusters(
 
 
 def work_of_each(clusters: Clusters) -> Floats:
-    """Of one try."""
+    """The work of one try at reversing each cluster."""
     sizes, boundaries = clusters.last - clusters.first, np.diff(clusters.boundary_start)
     return _CLUSTER_WORK + MEMBER_WORK * sizes + _BOUNDARY_WORK * boundaries
 
@@ -46,7 +46,7 @@ def reverse_clusters(
     clusters: Clusters,
     spins: Array,
     beta: Pack,
-    caution: Pack,
+    flip_rule: Pack,
     key: np.uint64,
     sweep: int,
     flips: Array,
@@ -67,7 +67,7 @@ def reverse_clusters(
         ):
             coupling = splat(one, clusters.couplings[edge])
             energy += coupling * spins[clusters.inside[edge]] * spins[clusters.outside[edge]]
-        sign = flip_at(one, beta * energy + reference, caution, uniforms(one, key, cluster))
+        sign = flip_at(one, beta * energy + reference, flip_rule, uniforms(one, key, cluster))
         step = sign - one
         for node in members:
             spins[node] += step * spins[node]

@@ -32,7 +32,7 @@ NO_JUMPS = Jumps(np.zeros(1, np.uint32), np.empty(0, np.uint32), np.empty((0, 2)
 
 
 def jump_work(network: Network, jumps: Jumps) -> float:
-    """In an average sweep."""
+    """The work of the jumps in an average sweep."""
     of_entries = _MEMBER_WORK + _N_PASSES * NEIGHBOUR_WORK * np.diff(network.start)[jumps.nodes]
     return float(of_entries.sum()) / max(len(jumps.start) - 1, 1) / jumps.period
 

@@ -7,7 +7,7 @@ Joining the nodes along the most tightly bound edges first (single linkage) yiel
 import numpy as np
 
 from bpfix.arrays import Array, Floats, Ints
-from bpfix.compiled.jit import kernel
+from bpfix.compiled.kernels import kernel
 from bpfix.inference.network import Network, pass_work
 from bpfix.inference.sampling.moves.clusters import MEMBER_WORK, Clusters, work_of_each
 from bpfix.model.topology import find_root

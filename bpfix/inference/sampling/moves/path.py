@@ -20,11 +20,11 @@ class Path(NamedTuple):
 
 
 def path_from(network: Network, reference_fields: Array | float = 0.0) -> Path:
-    """By default from fair coins."""
+    """The path to a model from independent spins with these fields; by default from fair coins."""
     fields = np.full(len(network.fields), reference_fields, np.float32)
     return Path(network, fields, network.fields - fields)
 
 
 def reference_log_z(fields: Array) -> Array:
-    """For (..., N) fields of independent spins."""
+    """The log Z of independent spins with these (..., N) fields."""
     return np.logaddexp(fields, -fields, dtype=float).sum(axis=-1)

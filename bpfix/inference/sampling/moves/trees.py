@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bpfix.arrays import Array, Ints
-from bpfix.compiled.jit import kernel, leaf
+from bpfix.compiled.jit import leaf
+from bpfix.compiled.kernels import kernel
 from bpfix.compiled.packs import Pack, splat
 from bpfix.compiled.random import derive, fine_uniform
 from bpfix.compiled.signed import choose, exp, log, magnitude, uniforms
@@ -63,7 +64,7 @@ def find_trees(network: Network, rng: np.random.Generator) -> Trees:
 
 
 def tree_work(network: Network, trees: Trees) -> float:
-    """In an average sweep."""
+    """The work of drawing trees in an average sweep."""
     degrees = np.diff(network.start)[trees.nodes[: trees.start[-1]]]
     return float((_MEMBER_WORK + NEIGHBOUR_WORK * degrees).sum()) / (len(trees.turns) - 1)
 
@@ -116,7 +117,7 @@ def draw_trees(
     trees: Trees,
     spins: Array,
     beta: Pack,
-    caution: Pack,
+    flip_rule: Pack,
     key: np.uint64,
     sweep: int,
     scratch: Array,
@@ -143,7 +144,7 @@ def draw_trees(
             fields[parents[child]] += _message(one, fields[child], beta * splat(one, couplings[child]))
 
         old = spins[nodes[0]]
-        spins[nodes[0]] = new = old * flip_at(one, old * fields[0], caution, uniforms(one, key, first))
+        spins[nodes[0]] = new = old * flip_at(one, old * fields[0], flip_rule, uniforms(one, key, first))
         change += slopes[0] * (new - old)
         for index in range(np.uint64(1), size):
             bond = splat(one, couplings[index]) * spins[nodes[parents[index]]]

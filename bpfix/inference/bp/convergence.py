@@ -1,4 +1,4 @@
-"""Taking finished runs out of a batch. The last live runs move into their lanes, so no lane idles."""
+"""Telling when a run of BP has converged, and taking it out of its batch, so that no lane idles."""
 
 from typing import NamedTuple
 
@@ -6,9 +6,14 @@ import numpy as np
 
 from bpfix.arrays import Array, Floats, Ints, Mask
 from bpfix.compiled.jit import helper, leaf
-from bpfix.compiled.lanes import decode, encode
+from bpfix.compiled.lanes import decode, encode, store
 from bpfix.compiled.packs import Pack, is_logarithmic
+from bpfix.inference.bp.runs import RANDOM_NODES
 from bpfix.inference.bp.updates import Changes
+
+# Node by node, a check for convergence costs a quarter of a sweep. So after this many sweeps it is done in
+# fewer and fewer, which lets a run go on for up to 3% longer than it needs.
+_CHECKS_PER_AGE = 32
 
 
 class Outcome(NamedTuple):
@@ -31,6 +36,17 @@ class Tolerance(NamedTuple):
 @leaf
 def tolerance_of(one: Pack, tol: float) -> Tolerance:
     return Tolerance(encode(one, tol), encode(one, -tol))
+
+
+@leaf
+def next_check_after(sweep: int, schedule: int) -> int:
+    return sweep + 1 + (sweep // _CHECKS_PER_AGE if schedule == RANDOM_NODES else 0)
+
+
+@leaf
+def forget_changes(one: Pack, changes: Changes) -> None:
+    for lane in range(len(changes.rise)):
+        changes.rise[lane] = changes.fall[lane] = store(one, 1.0)
 
 
 @leaf
