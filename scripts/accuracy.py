@@ -6,6 +6,7 @@ python scripts/accuracy.py [MODEL.uai …]    (each with its exact MODEL.uai.MAR
 import itertools
 import sys
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +16,12 @@ from joblib import Parallel, delayed
 import bpfix
 from bpfix import graphs
 from bpfix.arrays import Floats
+from bpfix.experiments.timing import timed
 from bpfix.model import IsingModel
 
 CASES = [(graphs.complete(10), 2, 3), (graphs.complete(20), 4, 6), (graphs.grid(10, 10), 4, 4)]
 CELLS = list(itertools.product([0.2, 0.5], np.arange(1, 21) / 10))
-MODELS_PER_CELL = 5
+MODELS_PER_CELL = 2
 ABLATIONS: dict[str, dict[str, Any]] = {
     "repair": {},
     "no reweighting": {"max_samples": 0},
@@ -34,7 +36,19 @@ ABLATIONS: dict[str, dict[str, Any]] = {
 def errors(model: IsingModel, truth: Floats, max_width: int, max_clamped: int) -> list[float]:
     budget = {"max_width": max_width, "max_clamped": max_clamped}
     results = [bpfix.repair(model, **budget | changes) for changes in ABLATIONS.values()]
+    _, seconds = timed(lambda: bpfix.repair(model, **budget))
+    results.append(tempering_for(model, seconds))
     return [2 * np.abs(result.marginals - truth).mean() for result in results]
+
+
+def tempering_for(model: IsingModel, seconds: float) -> bpfix.Result:
+    """The sampler, with its effort raised until it takes at least this long."""
+    effort = 0.0005
+    while True:
+        result, own_seconds = timed(partial(bpfix.tempering, model, accuracy=0, effort=effort))
+        if own_seconds >= seconds:
+            return result
+        effort *= min(max(seconds / own_seconds, 1.2), 4)
 
 
 def random_case(graph: graphs.Graph, coupling_class: str, index: int, *budget: int) -> list[float]:
@@ -60,5 +74,7 @@ if __name__ == "__main__":
     if sys.argv[1:]:
         columns["files"] = np.mean(Parallel(-1)(map(delayed(file_case), sys.argv[1:])), axis=0)
     print("| | " + " | ".join(columns) + " |\n" + "| --- " * (len(columns) + 1) + "|")
-    for name, row in zip(ABLATIONS, np.transpose(list(columns.values())), strict=True):
+    for name, row in zip(
+        [*ABLATIONS, "`tempering`, at equal time"], np.transpose(list(columns.values())), strict=True
+    ):
         print(f"| {name} | " + " | ".join(f"{value:.4f}" for value in row) + " |")

@@ -1,5 +1,7 @@
 """Everything that has no peer: at two sizes, on one and two cores, and from the command line."""
 
+import subprocess
+import sys
 import tempfile
 from collections.abc import Callable
 from functools import partial
@@ -89,17 +91,23 @@ def growth() -> None:
 
 
 def cores() -> None:
-    print_header("from Python", "one core", "two cores", "ratio")
+    print_header("from Python", "one core", "two cores", "ratio", "beside two busy processes")
     sweeps = partial(bpfix.belief_propagation, max_iter=100, tol=0)
     jobs = {
         "default BP, 100 sweeps, grid1000x1000": partial(sweeps, grid(10**6)),
         "BP, 128 runs × 100 sweeps, grid100x100": partial(sweeps, grid(10**4), 128),
-        "`exact`, grid20x20": partial(bpfix.exact, grid(400)),
-        "`exact`, complete25": partial(bpfix.exact, graphs.random_model(graphs.complete(25))),
+        "`tempering`, effort 0.1, regular": partial(bpfix.tempering, regular(2000), effort=0.1, accuracy=0),
     }
     for name, job in jobs.items():
-        one, two = side_by_side(*(using_threads(count)(job) for count in (1, 2)), seconds=5)
-        print_row(name, readable(one), readable(two), f"{one / two:.2f}×")
+        on_threads = [using_threads(count)(job) for count in (1, 2)]
+        one, two = side_by_side(*on_threads, seconds=5)
+        busy = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(2)]
+        try:
+            busy_one, busy_two = side_by_side(*on_threads, seconds=5)
+        finally:
+            for process in busy:
+                process.kill()
+        print_row(name, readable(one), readable(two), f"{one / two:.2f}×", f"{busy_one / busy_two:.2f}×")
 
 
 def command_line(folder: Path) -> None:

@@ -8,7 +8,7 @@ edge e. A node's row is B_i = exp(2θ_i) Π_k r_ki. With t = exp(-2|J|), an attr
 and a repulsive one the inverse of that.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -148,7 +148,7 @@ def update_at_once(
 
 @leaf
 def _settle(
-    one: Pack, sent: tuple[Pack, Pack], old: Pack, steps: Pass, inertia: Pack, changes: Changes, pack: int
+    one: Pack, sent: tuple[Pack, Pack], old: Pack, steps: Pass, inertia: Pack, changes: Changes, pack: Any
 ) -> Pack:
     """The new ratio of a message, with its change recorded and damped as the pass asks."""
     plus, minus = sent
