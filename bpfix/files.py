@@ -88,6 +88,8 @@ def writing(path: StrPath) -> Iterator[Path]:
         stream = _stream_behind(Path(path))
         with _replacing(Path(path).resolve()) if stream is None else _appending(stream) as temporary:
             yield temporary
+    except TimeoutError:  # a time limit of the caller's
+        raise
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno else error
         raise OSError(error.errno, f"cannot write: {cause}", str(path)) from None

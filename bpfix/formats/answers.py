@@ -89,7 +89,8 @@ def as_parquet(report: Report) -> bytes:
 def _facts_of(report: Report) -> dict[str, Any]:
     answer = report.answer
     claims = {name: getattr(answer, name) for name in ("method", "exact", "converged")}
-    diagnostics = {"details": answer.details, "diagnostics": answer.diagnostics}
+    numbers = {name: value if math.isfinite(value) else None for name, value in answer.diagnostics.items()}
+    diagnostics = {"details": answer.details, "diagnostics": numbers}
     convention = {name: getattr(answer.model.origin, name) for name in ("kind", "sign", "states", "beta")}
     model = {"nodes": answer.model.n_nodes, "edges": answer.model.n_edges} | convention
     return claims | report.facts | diagnostics | {"model": model}

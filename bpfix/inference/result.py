@@ -97,7 +97,7 @@ class Answer:
                 np.shape(self.converged),
             )
             if is_number and name not in _ARRAYS:
-                numbers[name] = np.max(value).item()
+                numbers[str(name)] = np.max(value).item()
         return numbers | ({"observed": self.model.n_observed} if self.model and self.model.n_observed else {})
 
     @property

@@ -7,7 +7,7 @@ import numpy as np
 from bpfix.inference.result import Result, breakdown
 
 _FINITE = ("marginals", "log_z", "edge_marginals")
-_CHECKED = (*_FINITE, "error", "standard_errors", "log_z_error", "residual", "r_hat")  # these may be infinite
+_NUMBERS = (*_FINITE, "error", "standard_errors", "log_z_error")  # errors and diagnostics may be infinite
 
 
 def sound(result: Result) -> Result:
@@ -18,14 +18,17 @@ def sound(result: Result) -> Result:
 
 
 def broken_field(result: Result) -> str | None:
-    stored = vars(result) | result.reported  # the attributes would compute what is still waiting
-    for field in _CHECKED:
-        value = stored.get(field)
+    stored = vars(result)  # the attributes would compute what is still waiting
+    values = {field: stored.get(field) for field in _NUMBERS}
+    values |= {
+        name: value for name, value in result.reported.items() if isinstance(value, (float, np.floating))
+    }
+    for field, value in values.items():
         if value is None or callable(value):
             continue
         is_surely_finite = math.isfinite(
             value if isinstance(value, float) else np.vdot(value, value)
         )  # quick
         if not is_surely_finite and (np.isnan(value).any() or (field in _FINITE and np.isinf(value).any())):
-            return field
+            return str(field)
     return None

@@ -21,6 +21,7 @@ calls = {name: lambda n=name: bpfix.infer(model, n, **OPTIONS.get(n, {})).margin
 for schedule in ("random", "random_nodes", "parallel", "blocks"):
     calls[schedule] = lambda s=schedule: bpfix.belief_propagation(model, 3, schedule=s, damping=0.1).marginals
 calls["logarithms"] = lambda: bpfix.exact(cold).marginals
+calls["cold regions"] = lambda: bpfix.infer(cold.tempered(100), "kikuchi", max_iter=20).marginals
 calls["sample"] = lambda: bpfix.sample(model, 5).spins
 calls["best"] = lambda: bpfix.most_probable(model).spins
 calls["annealing"] = lambda: bpfix.most_probable(model, max_width=1, **BRIEF).log_weight

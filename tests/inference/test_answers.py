@@ -1,6 +1,8 @@
 """The one shape of all answers."""
 
+import json
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -51,6 +53,16 @@ def test_a_method_can_report_its_own_diagnostics():
     assert result.diagnostics == {"restarts": 3, "iterations": 2, "observed": 1}
     with pytest.raises(TypeError, match="logz"):
         Result([0.5], logz=1)
+
+
+def test_odd_diagnostics_end_in_an_answer_or_in_one_line(cli, refusal):
+    bpfix.write_model(WHOLE, "model.csv")
+    Path("odd.py").write_text(
+        "import bpfix\ndef f(model, value): return bpfix.Result([0.5] * 6, diagnostics={1: float(value)})"
+    )
+    command = "infer", "model.csv", "--method", "odd.f", "--format", "json", "--value"
+    assert json.loads(cli(*command, "inf")[1])["diagnostics"] == {"1": None}
+    assert "must be finite" in refusal(*command, "nan")
 
 
 def test_all_questions_agree_on_what_clamping_solves():

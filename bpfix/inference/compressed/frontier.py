@@ -6,7 +6,6 @@ The sizes of these matrices are the bonds. One site is the centre, and all other
 Cutting a bond at the centre then changes the whole table as little as it changes that site.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -209,8 +208,8 @@ def eliminate(frontier: Frontier, star: Star, finished: Mask, cut: Cut) -> tuple
 
     centre = frontier.sites[far].copy()
     values = centre.reshape(-1)
-    norm = math.sqrt(dot(values, values))
+    norm = np.sqrt(dot(values, values))
     for index in range(len(values)):
         values[index] /= norm
     frontier.sites[far] = centre
-    return math.log(norm), work + _SITE_WORK + round(_BYSTANDER_WORK * len(frontier.sites))
+    return np.log(norm), work + _SITE_WORK + round(_BYSTANDER_WORK * len(frontier.sites))

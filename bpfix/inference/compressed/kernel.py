@@ -82,14 +82,14 @@ def _star_of(schedule: Schedule, frontier: Frontier, node: int) -> Star:
     weights = np.ones((position_of(frontier, highest) + 1 - first, 2, 2))
 
     own, field = weights[position_of(frontier, node) - first], schedule.model.fields[node]
-    own[0, 0], own[1, 1] = math.exp(min(-2 * field, 0)), math.exp(min(2 * field, 0))
+    own[0, 0], own[1, 1] = np.exp(min(-2 * field, 0)), np.exp(min(2 * field, 0))
     own[0, 1] = own[1, 0] = 0.0
     for slot in range(graph.start[node], graph.start[node + 1]):
         other, coupling = graph.neighbours[slot], schedule.model.couplings[graph.via[slot]]
         if schedule.enters[other] < schedule.enters[node]:
             table = weights[position_of(frontier, other) - first]
-            table[0, 0] = table[1, 1] = math.exp(min(2 * coupling, 0))
-            table[0, 1] = table[1, 0] = math.exp(min(-2 * coupling, 0))
+            table[0, 0] = table[1, 1] = np.exp(min(2 * coupling, 0))
+            table[0, 1] = table[1, 0] = np.exp(min(-2 * coupling, 0))
     return Star(first, weights)
 
 
@@ -188,7 +188,7 @@ def contract(
             return found
         if not math.isfinite(log_z):
             break
-    log_z += math.log(forward.sites[0][0, 0, 0])
+    log_z += np.log(forward.sites[0][0, 0, 0])
     if not math.isfinite(log_z):
         return Contraction(found.marginals, found.edge_marginals, np.nan, np.nan, False)
 
@@ -205,5 +205,5 @@ def contract(
             )
             if stopping(stop):
                 return found
-    backward_log_z += math.log(backward.sites[0][0, 0, 0])
+    backward_log_z += np.log(backward.sites[0][0, 0, 0])
     return Contraction(found.marginals, found.edge_marginals, log_z, backward_log_z, False)

@@ -4,7 +4,6 @@ An SVD would cut a little closer, but is far slower at this size, and loses ever
 largest. Gram-Schmidt keeps their digits, and strongly coupled models depend on them.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -85,7 +84,7 @@ def _peel(rest: Floats, weights: Floats, basis: Floats, squares: Floats, cutoff:
         for row in range(len(rest)):
             if refine or row == longest:
                 add_multiple(direction, dot(rest[row], rest[longest]) / squares[longest], rest[row])
-        scale = 1 / math.sqrt(dot(direction, direction))
+        scale = 1 / np.sqrt(dot(direction, direction))
         for index in range(len(direction)):
             direction[index] *= scale
         for row in range(len(rest)):

@@ -1,6 +1,5 @@
 """Marginals from two frontiers over the same nodes: Σ_x forward(x) · star(x) · backward(x), site by site."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -59,7 +58,7 @@ def _weighted(by_spin: Floats, minus: float, plus: float) -> Floats:
 def _extend(sums: list[Floats], forward: Floats, backward: Floats) -> None:
     by_spin = _through(sums[-1], forward, backward)
     values = by_spin.reshape(-1)
-    scale = 1 / math.sqrt(dot(values, values))  # it cancels in every marginal
+    scale = 1 / np.sqrt(dot(values, values))  # it cancels in every marginal
     sums.append(_weighted(by_spin, scale, scale))
 
 

@@ -7,7 +7,6 @@ Once they have nearly done so, t_β moves to b_β. Moving it after every sweep d
 All of it is in logarithms.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +18,7 @@ from bpfix.compiled.threads import Stop, stopping
 
 _SETTLED = 0.5  # the inner loop ends when the regions disagree by less than this share of the step from t_β
 # Where a belief tends to 0, its logarithm grows geometrically, and would drown all others in rounding.
-_LOWEST_TANGENT = math.log(1e-16)
+_LOWEST_TANGENT = np.log(1e-16)
 
 
 class Links(NamedTuple):
@@ -45,9 +44,9 @@ def _normalise(logs: Floats) -> None:
         peak = max(peak, value)
     total = 0.0
     for value in logs:
-        total += math.exp(value - peak)
+        total += np.exp(value - peak)
     for index in range(len(logs)):
-        logs[index] -= peak + math.log(total)
+        logs[index] -= peak + np.log(total)
 
 
 @leaf
@@ -57,9 +56,9 @@ def _marginalise(logs: Floats, state: Array, peaks: Floats, result: Floats) -> N
     for index, value in enumerate(logs):
         peaks[state[index]] = max(peaks[state[index]], value)
     for index, value in enumerate(logs):
-        result[state[index]] += math.exp(value - peaks[state[index]])
+        result[state[index]] += np.exp(value - peaks[state[index]])
     for index in range(len(result)):
-        result[index] = peaks[index] + math.log(result[index])
+        result[index] = peaks[index] + np.log(result[index])
 
 
 @leaf
@@ -88,8 +87,8 @@ def _update(
             message = belief[implied] - to_inner[link, implied]
             outer[links.outer[link], index] += message - to_outer[link, implied]
         for index in range(size):
-            old = math.exp(to_outer[link, index] + to_inner[link, index])
-            disagreement = max(disagreement, abs(math.exp(belief[index]) - old))
+            old = np.exp(to_outer[link, index] + to_inner[link, index])
+            disagreement = max(disagreement, abs(np.exp(belief[index]) - old))
             to_outer[link, index] = belief[index] - to_inner[link, index]
     return disagreement
 
@@ -112,7 +111,7 @@ def propagate(
             belief, tangent = inner[region, :size], tangents[region, :size]
             disagreement = max(disagreement, _update(links, region, outer, belief, tangent, messages))
             for index in range(size):
-                step = max(step, abs(math.exp(belief[index]) - math.exp(tangent[index])))
+                step = max(step, abs(np.exp(belief[index]) - np.exp(tangent[index])))
         residual = max(disagreement, step)
         if disagreement <= _SETTLED * step:
             for region, size in enumerate(links.sizes):
