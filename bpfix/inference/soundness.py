@@ -8,6 +8,7 @@ from bpfix.inference.result import Result, breakdown
 
 _FINITE = ("marginals", "log_z", "edge_marginals")
 _NUMBERS = (*_FINITE, "error", "standard_errors", "log_z_error")  # errors and diagnostics may be infinite
+_FLOAT = (float, np.floating)
 
 
 def sound(result: Result) -> Result:
@@ -19,16 +20,13 @@ def sound(result: Result) -> Result:
 
 def broken_field(result: Result) -> str | None:
     stored = vars(result)  # the attributes would compute what is still waiting
-    values = {field: stored.get(field) for field in _NUMBERS}
-    values |= {
-        name: value for name, value in result.reported.items() if isinstance(value, (float, np.floating))
-    }
-    for field, value in values.items():
+    floats = {name: value for name, value in result.reported.items() if isinstance(value, _FLOAT)}
+    for field, value in ({field: stored.get(field) for field in _NUMBERS} | floats).items():
         if value is None or callable(value):
             continue
-        is_surely_finite = math.isfinite(
-            value if isinstance(value, float) else np.vdot(value, value)
-        )  # quick
-        if not is_surely_finite and (np.isnan(value).any() or (field in _FINITE and np.isinf(value).any())):
+        total = value if isinstance(value, float) else np.vdot(value, value)  # the quickest look at an array
+        if math.isfinite(total):
+            continue
+        if np.isnan(value).any() or (field in _FINITE and np.isinf(value).any()):
             return str(field)
     return None
