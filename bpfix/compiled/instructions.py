@@ -1,15 +1,10 @@
-"""The operations of `packs.py` and `signed.py` as vector instructions. No reader of a kernel needs this file.
-
-Each function here gets the types of its arguments. It returns the type of its result, and a function that
-emits LLVM's instructions for it, from a context, a builder and the arguments' values.
-"""
+"""The operations of `packs.py` and `signed.py` as LLVM's instructions. No reader of a kernel needs them."""
 
 import inspect
 import math
 import operator
 from collections.abc import Callable
-from functools import wraps
-from typing import Any
+from typing import Any, NamedTuple
 
 from llvmlite import ir
 from numba import types
@@ -19,8 +14,6 @@ from numba.extending import lower_builtin, models, overload, register_model, typ
 from bpfix.compiled import packs, signed
 from bpfix.compiled.random import MIXER, STRIDE, UNIFORM_BITS
 
-Typed = tuple[Any, Callable[..., Any]]
-
 _NEGLIGIBLE_GAP = 40  # a term that is exp(40) times smaller than another changes no digit of their sum
 _WORD = ir.IntType(32)
 
@@ -29,6 +22,7 @@ class PackType(types.Type):
     def __init__(self, scalar: Any, width: int, kind: str) -> None:
         self.scalar, self.width, self.kind = scalar, width, kind
         self.logarithmic = kind in ("log", "max")
+        self.suffix = f"v{width}" * (width > 1) + f"f{scalar.bitwidth}"  # in the names of LLVM's functions
         super().__init__(f"{kind}_{scalar}x{width}")
 
 
@@ -39,153 +33,147 @@ class _PackModel(models.PrimitiveModel):
         super().__init__(manager, pack, ir.VectorType(scalar, pack.width) if pack.width > 1 else scalar)
 
 
-def _compiles(function: Callable[..., Any], only_for: Any = types.Any) -> Callable[[Any], None]:
-    """Make the decorated definition the compiled form of `function`, for arguments of one type or of any."""
+class _Site(NamedTuple):
+    """The place where one call is being compiled."""
 
-    def register(definition: Callable[..., Typed | None]) -> None:
-        @wraps(definition)  # Numba reads its parameters
-        def result_type(*given: Any) -> Any:
-            applies = only_for is types.Any or all(isinstance(one, only_for) for one in given)
-            typed = definition(*given) if applies else None
-            return typed[0] if typed else None
+    context: Any
+    build: Any  # adds instructions there
+    given: Any  # the types of the arguments
+    result: Any  # and of the result
+
+    def call(self, name: str, *values: Any, **options: Any) -> Any:
+        """One of LLVM's own functions."""
+        signature = ir.FunctionType(values[0].type, [value.type for value in values])
+        function = cgutils.get_or_insert_function(
+            self.build.module, signature, f"llvm.{name}.{self.given[0].suffix}"
+        )
+        return self.build.call(function, values, **options)
+
+    def spread(self, value: Any) -> Any:
+        """One value in every lane of the result."""
+        if self.result.width == 1:
+            return value
+        blank = ir.VectorType(value.type, self.result.width)(ir.Undefined)
+        return self.build.shuffle_vector(
+            self.build.insert_element(blank, value, _WORD(0)), blank, self.words(0)
+        )
+
+    def words(self, *values: int) -> Any:
+        """A constant of 32-bit integers, with one value for all lanes or one for each."""
+        width = self.given[0].width if isinstance(self.given[0], PackType) else self.result.width
+        return ir.VectorType(_WORD, width)([_WORD(value) for value in values] * (width // len(values)))
+
+
+def _compiles(
+    function: Any, result: Any = lambda first, *_: first, only_for: Any = types.Any
+) -> Callable[..., None]:
+    """The decorated function emits the instructions for `function`. `result` gives its type."""
+
+    def register(emit: Callable[..., Any]) -> None:
+        def typer(*given: Any) -> Any:
+            return result(*given)
 
         def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            _, emit = definition(*signature.args)  # type: ignore[misc]
-            return emit(context, builder, *values)
+            return emit(_Site(context, builder, signature.args, signature.return_type), *values)
 
-        type_callable(function)(lambda _: result_type)
-        lower_builtin(function, *[only_for] * len(inspect.signature(definition).parameters))(lower)
+        vars(typer)["__signature__"] = signature = inspect.signature(function)
+        type_callable(function)(lambda _: typer)
+        lower_builtin(function, *[only_for] * len(signature.parameters))(lower)
 
     return register
 
 
-def _call(builder: Any, name: str, result: Any, values: Any, **options: Any) -> Any:
-    signature = ir.FunctionType(result, [value.type for value in values])
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values, **options)
-
-
-def _suffix(pack: PackType) -> str:
-    """How LLVM names a type in the name of a function."""
-    return f"v{pack.width}" * (pack.width > 1) + f"f{pack.scalar.bitwidth}"
-
-
-def _spread(builder: Any, value: Any, width: int) -> Any:
-    """One value in every lane."""
-    if width == 1:
-        return value
-    blank = ir.VectorType(value.type, width)(ir.Undefined)
-    return builder.shuffle_vector(builder.insert_element(blank, value, _WORD(0)), blank, _words(width, 0))
-
-
-def _words(width: int, *values: int) -> Any:
-    """A constant of 32-bit integers, with one value for all lanes or one for each."""
-    return ir.VectorType(_WORD, width)([_WORD(value) for value in values] * (width // len(values)))
-
-
-def _constant(kind: Any, value: Any) -> Typed:
-    return kind, lambda context, *_: context.get_constant(kind, value)
-
-
-@_compiles(packs.one_of)
-def _one_of(arithmetic: Any) -> Typed:
+def _pack_of(arithmetic: Any) -> PackType:
     ((kind, field),) = arithmetic.dtype.members
-    pack = PackType(field.dtype, field.shape[0], kind)
-    one = 0.0 if pack.logarithmic else 1.0
-    return pack, lambda context, builder, _: _spread(
-        builder, context.get_constant(pack.scalar, one), pack.width
+    return PackType(field.dtype, field.shape[0], kind)
+
+
+@_compiles(packs.one_of, _pack_of)
+def _one_of(at: _Site, _: Any) -> Any:
+    return at.spread(at.context.get_constant(at.result.scalar, 0.0 if at.result.logarithmic else 1.0))
+
+
+@_compiles(packs.as_packs, lambda floats, like: types.Array(like, floats.ndim, "C", aligned=False))
+def _as_packs(at: _Site, array: Any, _: Any) -> Any:
+    build, floats = at.build, at.given[0]
+    source = cgutils.create_struct_proxy(floats)(at.context, build, value=array)
+    *shape, length = cgutils.unpack_tuple(build, source.shape)
+    *strides, step = cgutils.unpack_tuple(build, source.strides)
+    width = length.type(at.given[1].width)
+
+    memory = cgutils.alloca_once(build, at.context.get_value_type(at.result))
+    view = cgutils.create_struct_proxy(at.result)(at.context, build, ref=memory)
+    view.meminfo, view.parent, view.data = (
+        source.meminfo,
+        source.parent,
+        build.bitcast(source.data, view.data.type),
     )
-
-
-@_compiles(packs.as_packs)
-def _as_packs(floats: Any, like: PackType) -> Typed:
-    packed = types.Array(like, floats.ndim, "C", aligned=False)
-
-    def emit(context: Any, builder: Any, array: Any, _: Any) -> Any:
-        source = cgutils.create_struct_proxy(floats)(context, builder, value=array)
-        *shape, length = cgutils.unpack_tuple(builder, source.shape)
-        *strides, step = cgutils.unpack_tuple(builder, source.strides)
-        width = length.type(like.width)
-        itemsize = builder.mul(step, width)
-        members = [
-            source.meminfo,
-            source.parent,
-            builder.udiv(source.nitems, width),
-            itemsize,
-            builder.bitcast(source.data, context.get_data_type(like).as_pointer()),
-            cgutils.pack_array(builder, [*shape, builder.udiv(length, width)]),
-            cgutils.pack_array(builder, [*strides, itemsize]),
-        ]
-        if context.enable_nrt:
-            context.nrt.incref(builder, floats, array)
-        return cgutils.make_anonymous_struct(builder, members)
-
-    return packed, emit
+    view.nitems, view.itemsize = build.udiv(source.nitems, width), build.mul(step, width)
+    view.shape = cgutils.pack_array(build, [*shape, build.udiv(length, width)])
+    view.strides = cgutils.pack_array(build, [*strides, view.itemsize])
+    if at.context.enable_nrt:
+        at.context.nrt.incref(build, floats, array)
+    return build.load(memory)
 
 
 @_compiles(packs.splat)
-def _splat(like: PackType, stored: Any) -> Typed:
-    def emit(context: Any, builder: Any, _: Any, value: Any) -> Any:
-        return _spread(builder, context.cast(builder, value, stored, like.scalar), like.width)
-
-    return like, emit
+def _splat(at: _Site, _: Any, value: Any) -> Any:
+    return at.spread(at.context.cast(at.build, value, at.given[1], at.result.scalar))
 
 
-@_compiles(packs.stored_in)
-def _stored_in(pack: PackType, _: Any) -> Typed:
-    return (
-        pack.scalar,
-        lambda _, builder, *values: builder.extract_element(*values) if pack.width > 1 else values[0],
+@_compiles(packs.stored_in, lambda pack, _: pack.scalar)
+def _stored_in(at: _Site, pack: Any, lane: Any) -> Any:
+    return at.build.extract_element(pack, lane) if at.given[0].width > 1 else pack
+
+
+@_compiles(packs.widen, lambda pack: PackType(types.float64, pack.width, pack.kind))
+def _widen(at: _Site, pack: Any) -> Any:
+    return at.build.fpext(pack, at.context.get_value_type(at.result))
+
+
+@_compiles(packs.any_below, lambda *_: types.boolean)
+def _any_below(at: _Site, left: Any, right: Any) -> Any:
+    bits = at.build.bitcast(at.build.fcmp_ordered("<", left, right), ir.IntType(at.given[0].width))
+    return at.build.icmp_unsigned("!=", bits, bits.type(0))
+
+
+def _constant(function: Any, result: Any, value_for: Callable[[PackType], Any]) -> None:
+    _compiles(function, lambda _: result)(
+        lambda at, _: at.context.get_constant(result, value_for(at.given[0]))
     )
 
 
-@_compiles(packs.widen)
-def _widen(pack: PackType) -> Typed:
-    wide = PackType(types.float64, pack.width, pack.kind)
-    return wide, lambda context, builder, value: builder.fpext(value, context.get_value_type(wide))
-
-
-@_compiles(packs.any_below)
-def _any_below(left: PackType, _: PackType) -> Typed:
-    def emit(_: Any, builder: Any, *values: Any) -> Any:
-        bits = builder.bitcast(builder.fcmp_ordered("<", *values), ir.IntType(left.width))
-        return builder.icmp_unsigned("!=", bits, bits.type(0))
-
-    return types.boolean, emit
-
-
-_compiles(packs.width_of)(lambda like: _constant(types.intp, like.width))
-_compiles(packs.is_logarithmic)(lambda like: _constant(types.boolean, like.logarithmic))
-_compiles(packs.is_maximising)(lambda like: _constant(types.boolean, like.kind == "max"))
+_constant(packs.width_of, types.intp, lambda pack: pack.width)
+_constant(packs.is_logarithmic, types.boolean, lambda pack: pack.logarithmic)
+_constant(packs.is_maximising, types.boolean, lambda pack: pack.kind == "max")
 
 
 def _binary(functions: list[Any], on_numbers: str, **on_logarithms: str | None) -> None:
     """An operation on two packs of one type, by the name of its instruction in each kind of arithmetic."""
 
-    def definition(left: PackType, right: PackType) -> Typed | None:
-        name = on_logarithms.get(left.kind, on_numbers)
-        if name is None or left != right:
-            return None
+    def result(left: Any, right: Any) -> PackType | None:
+        applies = isinstance(left, PackType) and left == right and on_logarithms.get(left.kind, on_numbers)
+        return left if applies else None
 
-        def emit(_: Any, builder: Any, *values: Any) -> Any:
-            if name.startswith("llvm."):  # with these flags, it is one instruction
-                return _call(
-                    builder, f"{name}.{_suffix(left)}", values[0].type, values, fastmath=("nnan", "nsz")
-                )
-            # Fused multiply-adds, and no other liberty: NaN and infinity have to stay visible.
-            return getattr(builder, name)(*values, flags=() if left.kind == "unfused" else ("contract",))
-
-        return left, emit
+    def emit(at: _Site, left: Any, right: Any) -> Any:
+        name = str(on_logarithms.get(at.result.kind, on_numbers))
+        if name in ("maxnum", "minnum"):
+            return at.call(name, left, right, fastmath=("nnan", "nsz"))  # with these, it is one instruction
+        # Fused multiply-adds, and no other liberty: NaN and infinity have to stay visible.
+        return getattr(at.build, name)(
+            left, right, flags=() if at.result.kind == "unfused" else ("contract",)
+        )
 
     for function in functions:
-        _compiles(function, only_for=PackType)(definition)
+        _compiles(function, result, only_for=PackType)(emit)
 
 
-_binary([operator.add, operator.iadd], "fadd", log=None, max="llvm.maxnum")
+_binary([operator.add, operator.iadd], "fadd", log=None, max="maxnum")
 _binary([operator.sub, operator.isub], "fsub")
 _binary([operator.mul, operator.imul], "fmul", log="fadd", max="fadd")
 _binary([operator.truediv, operator.itruediv], "fdiv", log="fsub", max="fsub")
-_binary([packs.maximum], "llvm.maxnum")
-_binary([packs.minimum], "llvm.minnum")
+_binary([packs.maximum], "maxnum")
+_binary([packs.minimum], "minnum")
 
 
 @overload(operator.add, strict=False)
@@ -194,75 +182,52 @@ def _add_logarithms(left: Any, right: Any) -> Any:
     def add(left: Any, right: Any) -> Any:
         first, second = packs.stored_in(left, 0), packs.stored_in(right, 0)
         gap = abs(first - second)
-        return packs.splat(
-            left, max(first, second) + (math.log1p(math.exp(-gap)) if gap < _NEGLIGIBLE_GAP else 0)
-        )
+        excess = math.log1p(math.exp(-gap)) if gap < _NEGLIGIBLE_GAP else 0.0
+        return packs.splat(left, max(first, second) + excess)
 
     return add if isinstance(left, PackType) and left.kind == "log" and left == right else None
 
 
 @_compiles(signed.choose)
-def _choose(left: PackType, right: PackType, if_below: PackType, otherwise: PackType) -> Typed:
-    return left, lambda _, builder, *values: builder.select(
-        builder.fcmp_ordered("<", *values[:2]), *values[2:]
-    )
+def _choose(at: _Site, left: Any, right: Any, if_below: Any, otherwise: Any) -> Any:
+    return at.build.select(at.build.fcmp_ordered("<", left, right), if_below, otherwise)
 
 
 @_compiles(signed.multiply_add)
-def _multiply_add(factor: PackType, other: PackType, term: PackType) -> Typed:
-    return factor, lambda _, builder, *values: _call(
-        builder, f"llvm.fma.{_suffix(factor)}", values[0].type, values
-    )
+def _multiply_add(at: _Site, factor: Any, other: Any, term: Any) -> Any:
+    return at.call("fma", factor, other, term)
 
 
-@_compiles(signed.lane_sum)
-def _lane_sum(pack: PackType) -> Typed:
-    name, zero = f"llvm.vector.reduce.fadd.{_suffix(pack)}", ir.FloatType()(-0.0)
-    return types.float32, lambda _, builder, value: _call(
-        builder, name, zero.type, [zero, value], fastmath=("reassoc",)
-    )
+@_compiles(signed.lane_sum, lambda pack: pack.scalar)
+def _lane_sum(at: _Site, pack: Any) -> Any:
+    return at.call("vector.reduce.fadd", ir.FloatType()(-0.0), pack, fastmath=("reassoc",))
 
 
 @_compiles(signed.uniforms)
-def _uniforms(like: PackType, key_type: Any, index_type: Any) -> Typed:
-    width = like.width
-
-    def emit(context: Any, builder: Any, _: Any, key: Any, index: Any) -> Any:
-        position = builder.mul(
-            context.cast(builder, index, index_type, types.uint32), _WORD(STRIDE * width % 2**32)
-        )
-        bits = _spread(
-            builder, builder.add(context.cast(builder, key, key_type, types.uint32), position), width
-        )
-        bits = builder.add(bits, _words(width, *(lane * STRIDE % 2**32 for lane in range(width))))
-        for shift, factor in MIXER:
-            bits = builder.xor(bits, builder.lshr(bits, _words(width, shift)))
-            bits = builder.mul(bits, _words(width, factor))
-        floats = context.get_value_type(like)
-        whole = builder.sitofp(builder.lshr(bits, _words(width, 32 - UNIFORM_BITS)), floats)
-        scaled = builder.fmul(whole, floats([2.0**-UNIFORM_BITS] * width), flags=("contract",))
-        return builder.fadd(scaled, floats([2.0 ** -(UNIFORM_BITS + 1)] * width), flags=("contract",))
-
-    return like, emit
+def _uniforms(at: _Site, like: Any, key: Any, index: Any) -> Any:
+    build, width = at.build, at.result.width
+    key = at.context.cast(build, key, at.given[1], types.uint32)
+    index = at.context.cast(build, index, at.given[2], types.uint32)
+    bits = at.spread(build.add(key, build.mul(index, _WORD(STRIDE * width % 2**32))))
+    bits = build.add(bits, at.words(*(lane * STRIDE % 2**32 for lane in range(width))))
+    for shift, factor in MIXER:
+        bits = build.mul(build.xor(bits, build.lshr(bits, at.words(shift))), at.words(factor))
+    whole = build.sitofp(build.lshr(bits, at.words(32 - UNIFORM_BITS)), like.type)
+    scaled = build.fmul(whole, like.type([2.0**-UNIFORM_BITS] * width), flags=("contract",))
+    return build.fadd(scaled, like.type([2.0 ** -(UNIFORM_BITS + 1)] * width), flags=("contract",))
 
 
 @_compiles(signed.add_to_exponent)
-def _add_to_exponent(pack: PackType, _: PackType) -> Typed:
-    def emit(_: Any, builder: Any, value: Any, rounded: Any) -> Any:
-        shift = _words(pack.width, signed.MANTISSA_BITS)
-        exponent = builder.shl(builder.bitcast(rounded, shift.type), shift)
-        return builder.bitcast(builder.add(builder.bitcast(value, shift.type), exponent), value.type)
-
-    return pack, emit
+def _add_to_exponent(at: _Site, pack: Any, rounded: Any) -> Any:
+    build, shift = at.build, at.words(signed.MANTISSA_BITS)
+    exponent = build.shl(build.bitcast(rounded, shift.type), shift)
+    return build.bitcast(build.add(build.bitcast(pack, shift.type), exponent), pack.type)
 
 
-@_compiles(signed.split_exponent)
-def _split_exponent(pack: PackType) -> Typed:
-    def emit(_: Any, builder: Any, value: Any) -> Any:
-        shift = _words(pack.width, signed.MANTISSA_BITS)
-        bits = builder.bitcast(value, shift.type)
-        exponent = builder.ashr(builder.sub(bits, _words(pack.width, signed.ROOT_HALF_BITS)), shift)
-        mantissa = builder.bitcast(builder.sub(bits, builder.shl(exponent, shift)), value.type)
-        return cgutils.pack_array(builder, [mantissa, builder.sitofp(exponent, value.type)])
-
-    return types.UniTuple(pack, 2), emit
+@_compiles(signed.split_exponent, lambda pack: types.UniTuple(pack, 2))
+def _split_exponent(at: _Site, pack: Any) -> Any:
+    build, shift = at.build, at.words(signed.MANTISSA_BITS)
+    bits = build.bitcast(pack, shift.type)
+    exponent = build.ashr(build.sub(bits, at.words(signed.ROOT_HALF_BITS)), shift)
+    mantissa = build.bitcast(build.sub(bits, build.shl(exponent, shift)), pack.type)
+    return cgutils.pack_array(build, [mantissa, build.sitofp(exponent, pack.type)])

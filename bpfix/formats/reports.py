@@ -31,7 +31,7 @@ class Report(NamedTuple):
 
 @singledispatch
 def report_of(answer: Answer) -> Report:
-    raise NotImplementedError(type(answer))
+    raise TypeError(f"a {type(answer).__name__} cannot be written")
 
 
 @report_of.register

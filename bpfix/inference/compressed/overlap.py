@@ -34,9 +34,7 @@ def forget(environments: Environments, n_before: int, n_after: int) -> None:
 def _through(environment: Floats, forward: Floats, backward: Floats) -> Floats:
     """(2, forward bond, backward bond): a left environment carried across one site, for each of its spins."""
     n_forward, n_backward = forward.shape[2], backward.shape[2]
-    half = multiply(environment, backward.reshape(len(backward), 2 * n_backward)).reshape(
-        len(environment), 2, n_backward
-    )
+    half = multiply(environment, backward.reshape(len(backward), 2 * n_backward)).reshape(-1, 2, n_backward)
     result = np.zeros((2, n_forward, n_backward))
     for row in range(len(environment)):
         for spin in range(2):

@@ -13,26 +13,19 @@ from bpfix.compiled.jit import helper, leaf
 from bpfix.compiled.kernels import kernel
 from bpfix.inference.exact.separators import NONE, Members, Separators
 
-BUCKET = np.dtype(
-    (
-        np.record,
-        [
-            ("node", np.int64),
-            ("width", np.int64),  # the size of the separator; 0 at the root, which ends a component
-            ("members", np.int64),  # where the separator starts in the list of members
-            ("last_child", np.int64),  # a bucket, or NONE
-            ("sibling", np.int64),  # the parent's previous child, or NONE
-            ("mask", np.int64),  # the bits of the parent's separator that this separator has too
-            ("message", np.int64),  # where the table over the separator starts on the stack
-            ("odds", np.int64),  # where the odds of the node given the separator start; 0 begins a segment
-            (
-                "saved",
-                np.int64,
-            ),  # if it begins a later segment, how much of the stack is in use then; or else 0
-            ("checkpoint", np.int64),  # where that copy of the stack starts
-        ],
-    )
-)
+_BUCKET_FIELDS = [
+    "node",
+    "width",  # the size of the separator; 0 at the root, which ends a component
+    "members",  # where the separator starts in the list of members
+    "last_child",  # a bucket, or NONE
+    "sibling",  # the parent's previous child, or NONE
+    "mask",  # the bits of the parent's separator that this separator has too
+    "message",  # where the table over the separator starts on the stack
+    "odds",  # where the odds of the node given the separator start; 0 begins a segment
+    "saved",  # if it begins a later segment, how much of the stack is in use then; or else 0
+    "checkpoint",  # where that copy of the stack starts
+]
+BUCKET = np.dtype((np.record, [(name, np.int64) for name in _BUCKET_FIELDS]))
 
 
 class Room(NamedTuple):
