@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _WIDEST_COLUMN = 40  # characters, in a table
+_CELLS_AT_ONCE = 10**7  # pandas would write a wide table a row at a time
 
 
 def status(report: Report, advice: str) -> str:
@@ -74,7 +75,9 @@ def as_csv(report: Report) -> str:
         as_text(name): list(map(as_text, values)) if isinstance(values, list) else values
         for name, values in report.columns.items()
     }
-    return _frame(columns).to_csv(index=False, lineterminator="\n")
+    return _frame(columns).to_csv(
+        index=False, lineterminator="\n", chunksize=_CELLS_AT_ONCE // len(columns) + 1
+    )
 
 
 def as_parquet(report: Report) -> bytes:
