@@ -131,7 +131,7 @@ def test_seconds_leave_out_a_kernel_that_only_some_models_load(cli, monkeypatch)
     assert now[0] > 0 == seconds.max()
 
 
-def test_a_method_of_ones_own_can_refuse_a_model():
+def test_a_method_of_ones_own_can_refuse_a_model(cli):
     Path("picky.py").write_text(
         "import bpfix\n"
         "def narrow(model):\n    return bpfix.exact(model, max_width=1)\n"
