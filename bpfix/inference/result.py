@@ -92,11 +92,7 @@ class Answer:
         for name, value in self.reported.items():
             if name in _LISTS:
                 value = len(value) or None
-            is_number = np.asarray(value).dtype.kind in "biuf" and np.shape(value) in (
-                (),
-                np.shape(self.converged),
-            )
-            if is_number and name not in _ARRAYS:
+            if name not in _ARRAYS and _is_number(value, runs=np.shape(self.converged)):
                 numbers[str(name)] = np.max(value).item()
         return numbers | ({"observed": self.model.n_observed} if self.model and self.model.n_observed else {})
 
@@ -108,6 +104,15 @@ class Answer:
             number = f"{value:.0f}" if value >= 10 else f"{value:.{4 if name == 'r_hat' else 2}g}"
             words.append(f"{name.replace('_', ' ')} {number}")
         return ", ".join(words)
+
+
+def _is_number(value: Any, runs: tuple[int, ...]) -> bool:
+    """Whether this is one number, or one for each run."""
+    try:
+        array = np.asarray(value)
+    except ValueError:  # lists of unequal lengths
+        return False
+    return array.dtype.kind in "biuf" and array.shape in ((), runs)
 
 
 class _ArrayField:

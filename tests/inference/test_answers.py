@@ -95,3 +95,8 @@ def test_marginals_are_written_as_parquet(cli):
 def test_the_advice_suits_the_options_of_the_method(cli, flags, advice):
     bpfix.write_model(complete(14, coupling_max=8), "model.csv")
     assert advice in cli("infer", "model.csv", *flags)[1]
+
+
+def test_a_diagnostic_may_be_lists_of_unequal_lengths():
+    result = bpfix.Result([0.5, 0.5], diagnostics={"restarts": 3, "clusters": [[0, 1], [1]]})
+    assert result.diagnostics == {"restarts": 3}
