@@ -21,12 +21,10 @@ class Report(NamedTuple):
     facts: dict[str, Any]  # numbers about the whole answer
     notes: list[str]  # the same, for people
     columns: dict[str, Any]  # an array or a list for each, or one value for all rows
-    shown: Mapping[
-        str, tuple[str, str]
-    ] = {}  # the heading and number format of those that people see; or all
-    by_node: Mapping[
-        str, Array | None
-    ] = {}  # if given, JSON maps the nodes' labels to these, and has no columns
+    # The heading and number format of those that people see; or all.
+    shown: Mapping[str, tuple[str, str]] = {}
+    # If given, JSON maps the nodes' labels to these, and has no columns.
+    by_node: Mapping[str, Array | None] = {}
 
 
 @singledispatch

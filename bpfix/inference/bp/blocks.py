@@ -116,10 +116,8 @@ def _update_blocks(
     one = one_of(arithmetic)
     inertia, tolerance = settings.damping / (1 - settings.damping), tolerance_of(one, settings.tol)
     changes = Changes(allocate(one, 1), allocate(one, 1))
-    messages, packed = (
-        as_packs(stored, one),
-        Changes(as_packs(changes.rise, one), as_packs(changes.fall, one)),
-    )
+    messages = as_packs(stored, one)
+    packed = Changes(as_packs(changes.rise, one), as_packs(changes.fall, one))
     forget_changes(one, changes)
     for block in range(len(blocks) - 1):
         watch = needs_residual or any_is_still(changes, 1, tolerance)

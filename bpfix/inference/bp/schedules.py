@@ -27,9 +27,8 @@ _LONGEST_PASS = 2**20  # steps between two looks at Ctrl-C
 def prepare_sweep(one: Pack, batch: Batch, n_live: int, schedule: int, key: np.uint64, sweep: int) -> None:
     """Choose the order of its updates, and now and then compute the nodes' products of messages afresh."""
     order = batch.order
-    if (
-        sweep == 0
-    ):  # the nodes by their numbers; or the messages along the edges and back, which solves a chain
+    if sweep == 0:
+        # The nodes by their numbers; or the messages along the edges and back, which solves a chain.
         for step in range(len(order)):
             along_and_back = 2 * step if 2 * step < len(order) else 2 * (len(order) - step) - 1
             order[step] = step if schedule == RANDOM_NODES else along_and_back

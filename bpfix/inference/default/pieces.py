@@ -64,13 +64,11 @@ def pieces_of(model: SomeModel, limits: Limits, seed: int) -> Iterator[Piece[Som
         place = nodes[part.nodes], edges[part.edges], part.model
         if is_narrow[part.nodes[0]]:
             own_plan = plan.restrict(part.model, is_narrow) if n_left else plan
-            yield Piece(
-                *place, own_plan, whole.share(0), _seed_from(np.random.default_rng(seed)), limits.max_width
-            )
+            own_seed = _seed_from(np.random.default_rng(seed))
+            yield Piece(*place, own_plan, whole.share(0), own_seed, limits.max_width)
         else:
-            yield Piece(
-                *place, None, whole.share(len(part.nodes) / n_left), _seed_from(seeds), limits.max_width
-            )
+            share = whole.share(len(part.nodes) / n_left)
+            yield Piece(*place, None, share, _seed_from(seeds), limits.max_width)
             n_left -= len(part.nodes)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from bpfix.arrays import Floats, Ints
 from bpfix.inference.bp import bp
-from bpfix.inference.exact.planning import plan_for
+from bpfix.inference.default.pieces import require_narrow
 from bpfix.inference.interface import answer_for
 from bpfix.inference.options import Count, passes_options_to
 from bpfix.inference.pruning import Amount, removed_edges
@@ -74,5 +74,5 @@ def chow_liu_tree(
         max_width: the largest elimination width to accept.
     """
     if reference is None:
-        plan_for(model.keep_edges(model.couplings != 0), max_width).require_fit(max_width)
+        require_narrow(model, max_width)
     return pruned_bp(model, seed=seed, criterion="chow_liu", n_removed=None, reference=reference, **options)
