@@ -8,7 +8,7 @@ help: ## list these targets
 	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 12
 
 install: .venv/installed ## create .venv with bpfix and its tools, and compile the common kernels
-	$(BPFIX) infer examples/frustrated_grid.uai > /dev/null
+	$(RUN) scripts/compile_exact.py
 	$(BPFIX) infer examples/frustrated_grid.uai --method prune > /dev/null
 	$(BPFIX) infer examples/frustrated_grid.uai --method repair --max-width 1 --max-clamped 0 > /dev/null
 	$(BPFIX) infer examples/frustrated_grid.uai --max-width 1 --max-clamped 0 > /dev/null
@@ -44,15 +44,15 @@ lint: .venv/installed ## run ruff on all code, and mypy on the source
 	$(RUN) -m ruff format --check .
 	$(RUN) -m mypy
 
-bench: .venv-bench/installed ## time bpfix beside its peers; ARGS="peers|questions|release|features" picks a part
+bench: .venv-bench/installed ## time bpfix beside its peers; ARGS="peers|networks|questions|release|features" picks a part
 	.venv-bench/bin/python scripts/benchmarks/main.py $(ARGS)
 
-# PGMax declares TensorFlow, Jupyter and Sphinx as dependencies, but needs none of them to run.
+# PGMax declares TensorFlow, Jupyter and Sphinx as dependencies, but needs none to run. pgmpy only lends its networks.
 .venv-bench/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv-bench
 	.venv-bench/bin/python -m pip install --quiet --constraint constraints.txt --editable . \
-		jax==0.7.2 pygms==0.4.1 pyagrum==3.3.1 dwave-samplers==1.8.0 absl-py cvxpy
-	.venv-bench/bin/python -m pip install --quiet --no-deps pgmax==0.6.1
+		jax==0.7.2 pygms==0.4.1 pyagrum dwave-samplers==1.8.0 absl-py cvxpy threadpoolctl
+	.venv-bench/bin/python -m pip install --quiet --no-deps pgmax==0.6.1 pgmpy==1.1.2
 	@touch $@
 
 clean: ## remove environments and build files; results, figures and the cache stay

@@ -23,10 +23,13 @@ from .inference.repair import repair as repair
 from .inference.result import Result as Result
 from .inference.sampling import gibbs as gibbs
 from .inference.sampling import tempering as tempering
+from .model import FactorGraph as FactorGraph
 from .model import IsingModel as IsingModel
 from .queries.cases import infer_cases as infer_cases
+from .queries.joint import joint as joint
 from .queries.pairs import correlations as correlations
 from .queries.pairs import thermodynamics as thermodynamics
+from .queries.ranking import best_states as best_states
 from .queries.states import most_probable as most_probable
 from .queries.states import sample as sample
 

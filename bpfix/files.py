@@ -10,7 +10,7 @@ import sys
 import tempfile
 import uuid
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -132,6 +132,13 @@ def _replacing(target: Path) -> Iterator[Path]:
         temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def write_lines(path: StrPath, lines: Iterable[str]) -> None:
+    """Gzipped if the name ends in .gz."""
+    open_text: Any = gzip.open if os.fspath(path).lower().endswith(".gz") else open
+    with writing(path) as temporary, open_text(temporary, "wt", encoding="utf-8") as file:
+        file.writelines(lines)
 
 
 def write_text(path: StrPath, text: str) -> None:

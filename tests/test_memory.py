@@ -7,6 +7,8 @@ from numpy.testing import assert_allclose
 from support import complete
 
 from bpfix import BpfixError, TooWideError, belief_propagation, exact, graphs, infer, memory
+from bpfix.inference.exact.limits import Budget
+from bpfix.inference.exact.plans import cheapest_plan
 
 
 @pytest.mark.parametrize(
@@ -46,15 +48,16 @@ def test_ulimit_limits_it():
 def test_exact_inference_keeps_within_what_is_left(monkeypatch):
     strip = graphs.random_model(graphs.grid(15, 30))  # 100 MB in one piece
     whole = exact(strip)
-    for module in ("bpfix.memory", "bpfix.inference.exact.planning"):
+    for module in ("bpfix.memory", "bpfix.inference.exact.limits"):
         monkeypatch.setattr(f"{module}.spare_memory", lambda: 4e7)
     assert_allclose(exact(strip).marginals, whole.marginals, atol=1e-14)
+    assert cheapest_plan(complete(24), Budget()).slices.segments.n_bytes < 2.8e7
     with pytest.raises(TooWideError, match=r"budget of 0\.026"):
-        exact(complete(24))
+        exact(complete(24, coupling_max=100))
 
 
 def test_the_default_method_approximates_what_does_not_fit(monkeypatch):
-    for module in ("bpfix.memory", "bpfix.inference.exact.planning"):
+    for module in ("bpfix.memory", "bpfix.inference.exact.limits"):
         monkeypatch.setattr(f"{module}.spare_memory", lambda: 4e7)
-    result = infer(complete(24, coupling_max=0.2), accuracy=0.01)
+    result = infer(complete(26, coupling_max=0.2), accuracy=0.01, effort=0.03)
     assert (result.exact, result.converged) == (False, True)

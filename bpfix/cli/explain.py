@@ -25,8 +25,9 @@ def main(args: argparse.Namespace) -> int:
     with showing_progress():
         from bpfix.diagnosis.explanation import explain
         from bpfix.figures import explanation, marginals, save_as
+        from bpfix.model import require_ising
 
-        model = chosen_model(args)
+        model = require_ising(chosen_model(args), "explain")
         out = args.out or _free_name(args.model)
         marginals.require_drawable(model, out)
         explained = explain(model, args.n_starts, seed=args.seed, effort=args.effort)

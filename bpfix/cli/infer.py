@@ -1,4 +1,4 @@
-"""Marginals, correlations, samples or the best state of a model file: exact where that fits."""
+"""Marginals, samples, the best states and more of a model file: exact where that fits."""
 
 import argparse
 import sys
@@ -19,6 +19,9 @@ _FORMATS = {  # of each task; the first is the default
     "marginals": ("table", "json", "csv", "parquet", "mar", "pr"),
     "pairs": ("table", "json", "csv", "parquet"),
     "map": ("table", "json", "csv", "parquet", "map", "mpe"),
+    "best": ("table", "json", "csv", "parquet"),
+    "joint": ("table", "json", "csv", "parquet"),
+    "entropy": ("table", "json", "csv", "parquet"),
     "samples": ("csv", "parquet", "json", "table"),
     "cases": ("csv", "parquet", "json", "table"),
 }
@@ -31,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
     add = parser.add_argument
     add("--task", type=str.lower, choices=list(_FORMATS)[:-1], default="marginals", help="default: marginals")
     add("--pairs", type=Path, metavar="FILE", help="for --task pairs: source and target; default: the edges")
+    add("--variables", action="append", default=[], metavar="A,B", help="for --task joint")
     add(
         "--cases",
         type=Path,
@@ -44,30 +48,36 @@ def add_arguments(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
         help="default: the suffix of --out, or else table or csv",
     )
     add("--out", type=out_path, metavar="FILE", help="write the answer here, not to standard output")
-    add("--plot", type=Path, metavar="FILE", help="draw the marginals on the graph (.png, .pdf or .svg)")
+    add("--plot", type=Path, metavar="FILE", help="draw the marginals (.png, .pdf or .svg)")
     add_method_flags(parser, argv)
 
 
 def main(args: argparse.Namespace) -> int:
     from bpfix.cli.method_flags import chosen_options
+    from bpfix.cli.small_models import sparing_the_compiler
     from bpfix.formats import answers
     from bpfix.formats.reports import report_of
+    from bpfix.model import FactorGraph
 
     if args.cases and args.task != "marginals":
         raise BpfixError(f"--cases gives marginals, and does not go with --task {args.task}")
     task = "cases" if args.cases else args.task
     if args.pairs and task != "pairs":
         raise BpfixError("--pairs needs --task pairs")
+    if bool(args.variables) != (task == "joint"):
+        raise BpfixError("--task joint and --variables go together, as in --task joint --variables rain,wet")
     if args.plot and task != "marginals":
         raise BpfixError("--plot draws one set of marginals, and does not go with --task or --cases")
     options, form = chosen_options(args), chosen_format(args, _FORMATS[task])
     with showing_progress():
         model = chosen_model(args)
         if args.plot:
-            from bpfix.figures import marginals, save_as
+            from bpfix.figures import distributions, marginals, save_as
 
-            marginals.require_drawable(model, args.plot)
-        answer = _answer(args, task, model, options)
+            figure: Any = distributions if isinstance(model, FactorGraph) else marginals
+            figure.require_drawable(model, args.plot)
+        with sparing_the_compiler(model, args.method, task):
+            answer = _answer(args, task, model, options)
         report = report_of(answer)
         content = answers.FORMATS[form](report)
 
@@ -80,12 +90,13 @@ def main(args: argparse.Namespace) -> int:
         print(notes, end="", file=sys.stderr)
     if args.plot:
         with showing_progress():
-            save_as(marginals.draw(model, answer.marginals, answer.removed_edges, status), args.plot)
+            save_as(figure.draw(answer, status), args.plot)
     return 0
 
 
 def _answer(args: argparse.Namespace, task: str, model: "Model", options: dict[str, Any]) -> "Answer":
     from bpfix.formats import cases
+    from bpfix.formats.cells import split_line
     from bpfix.inference.methods import infer
 
     if task == "marginals":
@@ -94,6 +105,8 @@ def _answer(args: argparse.Namespace, task: str, model: "Model", options: dict[s
         options = _exactly(model, options)
     if args.pairs:
         options["pairs"] = cases.read_pairs(args.pairs)
+    if args.variables:
+        options["variables"] = [name for names in args.variables for name in split_line(names, ",")]
     if args.cases:
         options["cases"] = cases.read_cases(args.cases, model)
     return args.routine(model, args.seed, **options)

@@ -15,13 +15,16 @@ _PREFIX = "option "  # keeps the options apart from the command's own arguments
 _QUESTIONS = {
     "--task pairs": "correlations",
     "--task map": "most_probable",
+    "--task best": "best_states",
+    "--task joint": "joint",
+    "--task entropy": "thermodynamics",
     "--task samples": "sample",
     "--cases": "infer_cases",
 }
 
 
 class _Question(Routine):
-    supplied = ("seed", "evidence", "pairs", "cases")
+    supplied = ("seed", "evidence", "pairs", "cases", "variables", "beta")
 
 
 def flag(option: str) -> str:
@@ -50,7 +53,7 @@ def add_method_flags(parser: argparse.ArgumentParser, argv: Sequence[str]) -> No
             raise BpfixError(
                 f"{routine.name} must rename its option {name}, since {flag(name)} is taken"
             ) from None
-    others = {name for method in METHODS for name in find_method(method).options} | {"n_samples"}
+    others = {name for method in METHODS for name in find_method(method).options} | {"n_samples", "k"}
     for name in others - set(routine.options):
         add_option(name, argparse.SUPPRESS)
     if {"-h", "--help"} & set(argv):

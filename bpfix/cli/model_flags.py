@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from bpfix.errors import BpfixError
 
 if TYPE_CHECKING:
-    from bpfix.model import IsingModel
+    from bpfix.model import Model
 
 _FILES = ("model", "fields", "evidence", "cases", "pairs", "out", "plot")
 
@@ -18,7 +18,7 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
         "model",
         type=Path,
         metavar="FILE",
-        help="an edge table, list, matrix, UAI file and more; - is standard input",
+        help="an edge table, matrix, UAI file, BIF file and more; - is standard input",
     )
     add(
         "--sign", type=str.lower, choices=["probability", "energy"], help="p ∝ exp(+β·sum) or p ∝ exp(−β·sum)"
@@ -44,12 +44,12 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="NODE=STATE",
-        help="wet=1, or likelihoods: wet=0.2,0.8",
+        help="wet=1, smoke=yes, or likelihoods: wet=0.2,0.8",
     )
     add("--seed", type=int, default=0, help="default: 0")
 
 
-def chosen_model(args: argparse.Namespace) -> "IsingModel":
+def chosen_model(args: argparse.Namespace) -> "Model":
     from bpfix.formats import read_model
     from bpfix.formats.evidence import parse_observations
 

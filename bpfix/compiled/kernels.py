@@ -7,6 +7,7 @@ until a kernel ends. So kernels do not run on the main thread, unless they are b
 import contextlib
 import threading
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from functools import cache, update_wrapper
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
@@ -22,6 +23,7 @@ Arguments = ParamSpec("Arguments")
 Answer = TypeVar("Answer")
 
 _FIRST_USE = threading.Lock()  # the jobs of a call come to a new kernel together
+_is_plain: ContextVar[bool] = ContextVar("is_plain", default=False)
 
 
 class Kernel(Generic[Arguments, Answer]):
@@ -42,7 +44,7 @@ class Kernel(Generic[Arguments, Answer]):
         stop, arithmetic = current_stop.get(), _arithmetic_in(arguments)
         if self.takes_stop:
             arguments = (stop, *arguments)
-        if not IS_COMPILING:
+        if not IS_COMPILING or _is_plain.get():
             with np.errstate(all="ignore"):  # compiled code does not warn of overflow
                 return self.function(*arguments)
         if arithmetic not in self.versions:
@@ -61,6 +63,16 @@ def kernel(function: Callable[Arguments, Answer]) -> Kernel[Arguments, Answer]:
 def long_kernel(function: Callable[Concatenate[Stop, Arguments], Answer]) -> Kernel[Arguments, Answer]:
     """A kernel that returns soon once `stopping(stop)` is true. Callers leave that first argument out."""
     return Kernel(function, takes_stop=True)
+
+
+@contextlib.contextmanager
+def uncompiled() -> Iterator[None]:
+    """Within this block, kernels run as the plain Python that they are written in."""
+    token = _is_plain.set(True)
+    try:
+        yield
+    finally:
+        _is_plain.reset(token)
 
 
 def _arithmetic_in(arguments: tuple[Any, ...]) -> Any:

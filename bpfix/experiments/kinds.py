@@ -18,9 +18,9 @@ from bpfix.inference.pruning import removal_order
 from bpfix.inference.pruning.criteria import find_criterion
 from bpfix.inference.pruning.methods import bp_without
 from bpfix.inference.pruning.path import removal_path
-from bpfix.inference.result import Result
+from bpfix.inference.result import Result, l1_errors
 from bpfix.inference.routines import Routine, RoutineError
-from bpfix.model import Model, require_model
+from bpfix.model import IsingModel, Model, require_ising
 
 REFUSAL = "refusal"  # a column that only the cache has: why a method did not take a model
 
@@ -50,14 +50,15 @@ class Kind(NamedTuple):
 
 def remove_edges(trial: Trial, criteria: Sequence[Variant], setup: Setup) -> list[Columns]:
     """Sec. 4: BP after steps of reverse-delete, against the answer of the original model."""
-    model, seed, reference = _without_evidence(trial)
+    seed = trial.seed
+    model, reference = _without_evidence(require_ising(trial.model, "edge removal"), trial.reference)
     # Not the model's own seed, with which a random criterion would draw the model's couplings again.
     orders = [
         removal_order(model, routine, seed=seed + 1, **options, **_supplied(routine, reference, setup))
         for routine, options, _ in criteria
     ]
     path = removal_path(orders, model.n_edges, setup.n_steps)
-    runs = propagate(require_model(model), Request(seed, **setup.bp), path.subgraphs)
+    runs = propagate(model, Request(seed, **setup.bp), path.subgraphs)
     n_converged = runs.converged.sum(axis=1)
     log_z_errors = (_log_z_errors(runs.log_z, reference) * runs.converged).sum(axis=1)
     columns = {
@@ -67,9 +68,7 @@ def remove_edges(trial: Trial, criteria: Sequence[Variant], setup: Setup) -> lis
         "iterations": runs.iterations.mean(axis=1),
     }
     if setup.metrics:  # these take whole results, which the batch does not keep
-        results = (
-            bp_without(require_model(model), np.flatnonzero(~row), seed, **setup.bp) for row in path.subgraphs
-        )
+        results = (bp_without(model, np.flatnonzero(~row), seed, **setup.bp) for row in path.subgraphs)
         values = [measure_all(setup.metrics, result, reference) for result in results]
         columns |= {name: np.array([row[name] for row in values]) for name in values[0]}
     return [
@@ -97,7 +96,7 @@ def _answered(trial: Trial, method: Variant, setup: Setup) -> Columns:
     model, seed, reference = trial
     options = method.inherited | method.options | _supplied(method.routine, reference, setup)
     result, seconds = timed(partial(infer, model, method.routine, seed=seed, **options))
-    errors = _l1_errors(np.atleast_2d(result.marginals), reference.marginals)
+    errors = l1_errors(model, result.marginals - reference.marginals).reshape(-1, model.n_nodes).mean(axis=0)
     row = {
         "l1_error": errors.mean(),
         "log_z_error": _log_z_errors(result.log_z, reference).mean(),
@@ -122,14 +121,12 @@ def _supplied(routine: Routine, reference: Result, setup: Setup) -> Options:
     return routine.wanted_of(reference=reference, bp=partial(bp, **setup.bp))
 
 
-def _without_evidence(trial: Trial) -> Trial:
-    if not trial.model.n_observed or trial.model.n_observed == trial.model.n_nodes:
-        return trial
-    free, whole = trial.model.free_part(), trial.reference
-    pairs = None if whole.edge_marginals is None else whole.edge_marginals[free.edges]
-    return Trial(
-        free.model, trial.seed, Result(whole.marginals[free.nodes], whole.log_z, edge_marginals=pairs)
-    )
+def _without_evidence(model: IsingModel, reference: Result) -> tuple[IsingModel, Result]:
+    if not model.n_observed or model.n_observed == model.n_nodes:
+        return model, reference
+    free = model.free_part()
+    pairs = None if reference.edge_marginals is None else reference.edge_marginals[free.edges]
+    return free.model, Result(reference.marginals[free.nodes], reference.log_z, edge_marginals=pairs)
 
 
 def _log_z_errors(log_z: Floats | None, reference: Result) -> Floats:

@@ -3,12 +3,13 @@
 Marginals have a leading axis of runs where the method made several, and `result.model` is the model.
 """
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from bpfix.inference.bp.distinct import group_runs
-from bpfix.inference.result import Result
+from bpfix.inference.result import Result, l1_errors, marginals_shape
 from bpfix.inference.routines import Routine, RoutineError, find_routine
 
 _LEAST_BELIEF = 1e-15  # what a double resolves beside 1, so that the divergence is finite
@@ -16,15 +17,15 @@ _LEAST_BELIEF = 1e-15  # what a double resolves beside 1, so that the divergence
 
 def max_error(result: Result, reference: Result) -> float:
     """The ℓ₁ error of the worst node."""
-    return float(2 * np.abs(result.marginals - reference.marginals).max(axis=-1).mean())
+    return float(l1_errors(result.model, result.marginals - reference.marginals).max(axis=-1).mean())
 
 
 def kl(result: Result, reference: Result) -> float:
     """KL(P_i ‖ b_i) in nats, as a mean over the nodes."""
     from scipy.special import rel_entr
 
-    truth, beliefs = reference.marginals, np.clip(result.marginals, _LEAST_BELIEF, 1 - _LEAST_BELIEF)
-    return float((rel_entr(truth, beliefs) + rel_entr(1 - truth, 1 - beliefs)).mean())
+    beliefs = np.maximum(result.distributions, _LEAST_BELIEF)
+    return float(rel_entr(reference.distributions, beliefs).sum(axis=-1).mean())
 
 
 def edge_error(result: Result, reference: Result) -> float | None:
@@ -43,7 +44,7 @@ def log_z_bias(result: Result, reference: Result) -> float | None:
 
 def n_fixed_points(result: Result, _: Result) -> float:
     """How many distinct answers the converged runs gave."""
-    marginals = np.atleast_2d(result.marginals)
+    marginals = result.marginals.reshape(-1, math.prod(marginals_shape(result.model)))
     return len(group_runs(marginals[np.broadcast_to(result.converged, len(marginals))]))
 
 

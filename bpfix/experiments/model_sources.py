@@ -8,18 +8,30 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from bpfix import graphs
+from bpfix.arrays import Array
 from bpfix.errors import BpfixError, warn
 from bpfix.formats import read_model
 from bpfix.formats.solutions import KnownAnswer, read_known_answer
 from bpfix.inference.routines import Routine, RoutineError, find_routine
-from bpfix.model import IsingModel
+from bpfix.model import IsingModel, Model
 
-_BESIDE_MODELS = (".mar", ".pr", ".map", ".evid", ".md")  # the suffixes of files that are no models
+_BESIDE_MODELS = (
+    ".mar",
+    ".pr",
+    ".map",
+    ".evid",
+    ".evidence.csv",
+    ".md",
+)  # the suffixes of files that are no models
 
 
-def fingerprint(model: IsingModel) -> int:
+def fingerprint(model: Model) -> int:
     """48 bits of a hash of its numbers, which survive pandas turning a row into floats."""
-    numbers = b"".join(array.tobytes() for array in (*model.arrays, model.observed))
+    if isinstance(model, IsingModel):
+        arrays: tuple[Array, ...] = (*model.arrays, model.observed)
+    else:
+        arrays = (*model.structure.scopes, model.tables.logs_in_turn, model.log_likelihoods)
+    numbers = b"".join(array.tobytes() for array in arrays)
     return int.from_bytes(hashlib.sha256(numbers).digest()[:6])
 
 
@@ -88,7 +100,7 @@ class ModelFile(NamedTuple):
     """A model from a file. It is sent to a worker whole, since that may have no such file."""
 
     name: str
-    written: IsingModel
+    written: Model
     known: KnownAnswer
 
     @property
@@ -117,7 +129,7 @@ class ModelFile(NamedTuple):
             self.known.log_z,
         )
 
-    def model(self, _: int) -> IsingModel:
+    def model(self, _: int) -> Model:
         return self.written
 
 
@@ -132,14 +144,14 @@ def read_model_file(path: Path, convention: Mapping[str, Any]) -> ModelFile:
         found = (path.with_name(stem + spelt) for stem in stems for spelt in (suffix, suffix.lower()))
         return next((other for other in found if other.is_file()), None)
 
-    model = read_model(path, beside(".evid"), **convention)
+    model = read_model(path, beside(".evid") or beside(".evidence.csv"), **convention)
     return ModelFile(path.name, model, read_known_answer(model, beside(".MAR"), beside(".PR")))
 
 
 def model_files(folder: Path, convention: Mapping[str, Any]) -> Iterator[ModelFile]:
     """The models in a folder. A file that cannot be read gets a warning."""
     for path in sorted(folder.iterdir()) if folder.is_dir() else [folder]:
-        if not (path.is_dir() or path.name.startswith(".") or path.suffix.lower() in _BESIDE_MODELS):
+        if not (path.is_dir() or path.name.startswith(".") or path.name.lower().endswith(_BESIDE_MODELS)):
             try:
                 yield read_model_file(path, convention)
             except (BpfixError, OSError) as error:

@@ -17,7 +17,7 @@ from bpfix.errors import BpfixError
 from bpfix.experiments.model_sources import Ensemble, find_class, fingerprint, read_model_file
 from bpfix.experiments.summary import count_models, keys_of
 from bpfix.files import StrPath, writing
-from bpfix.model import IsingModel
+from bpfix.model import Model
 
 FORMAT_VERSION = 3
 CONFIG, MODELS, SUMMARY = "config.yaml", "models.parquet", "summary.parquet"
@@ -46,7 +46,7 @@ class Results:
         """A row per model and step (or method)."""
         return _read(self.folder / MODELS)[0]
 
-    def model(self, row: Mapping[str, Any] | pd.Series) -> IsingModel:
+    def model(self, row: Mapping[str, Any] | pd.Series) -> Model:
         """The original model behind a row of `models`, before any edge was removed."""
         if convention := dict(self.config["models"] or {}):
             path = Path(convention.pop("path")).expanduser()

@@ -13,14 +13,15 @@ from hydra.utils import get_method
 from bpfix import graphs
 from bpfix.errors import BpfixError, TooWideError
 from bpfix.experiments.kinds import KINDS, Setup
-from bpfix.experiments.model_sources import Ensemble, ModelSource, find_class, model_files
+from bpfix.experiments.model_sources import Ensemble, ModelFile, ModelSource, find_class, model_files
 from bpfix.experiments.schema import ENSEMBLE_AXES, Config, Models
 from bpfix.experiments.tasks import Cell
 from bpfix.experiments.variants import bp_options, make_variant
-from bpfix.inference.exact.planning import plan_for
+from bpfix.inference.exact.limits import Budget
+from bpfix.inference.exact.plans import bytes_of, cheapest_plan
 from bpfix.inference.methods import METHODS
 from bpfix.memory import require_memory
-from bpfix.model import IsingModel
+from bpfix.model import FactorGraph, IsingModel, Model
 from bpfix.model.topology import components
 
 _ROW_BYTES, _NODE_ERROR_BYTES = 400, 32  # while a cell's rows are summarised
@@ -73,18 +74,16 @@ def _ensembles(config: Config) -> Iterator[tuple[Sequence[ModelSource], dict[str
 
 
 def require_feasible(config: Config, cell: Cell, n_workers: int) -> None:
-    """Every worker holds BP's runs and, for an exact reference, a junction tree."""
+    """Every worker holds BP's runs and, for an exact reference, its tables."""
     kind, graph = KINDS[config.kind], cell.source.graph
     n_nodes, n_edges, tree_bytes = graph.n_nodes, len(graph.edges), 0.0
     if config.reference == "exact" and cell.source.known.marginals is None:
-        plan = plan_for(IsingModel(graph.edges, np.zeros(n_edges), np.zeros(n_nodes)))
         try:
-            plan.require_fit(None)
+            tree_bytes = bytes_of(cheapest_plan(_stand_in(cell.source), Budget()))
         except TooWideError as error:
             raise TooWideError(
                 f"graph {graph.name} is {error}; reference=auto needs no exact answer"
             ) from None
-        tree_bytes = plan.peak.memory
 
     n_steps = 1
     if kind.has_row_per_removal:
@@ -97,6 +96,13 @@ def require_feasible(config: Config, cell: Cell, n_workers: int) -> None:
     require_memory(f"graph {graph.name} with this bp.n_runs and parallel.n_jobs", n_workers * worker_bytes)
     row_bytes = _ROW_BYTES + (_NODE_ERROR_BYTES * n_nodes if kind.has_node_errors else 0)
     require_memory(f"graph {graph.name} with this n_models", float(config.n_models) * n_steps * row_bytes)
+
+
+def _stand_in(source: ModelSource) -> Model:
+    """A model whose exact answer takes as much as that of any from this source."""
+    if isinstance(source, ModelFile) and isinstance(source.written, FactorGraph):
+        return source.written
+    return IsingModel(source.graph.edges, np.ones(len(source.graph.edges)), np.zeros(source.graph.n_nodes))
 
 
 def _build_graph(arguments: dict[str, Any]) -> graphs.Graph:

@@ -16,7 +16,6 @@ from bpfix.experiments.variants import Columns, Variant, sources_of
 from bpfix.inference.result import Result
 from bpfix.inference.routines import RoutineError
 from bpfix.inference.user_code import importing_only
-from bpfix.model import require_model
 from bpfix.sources import digest
 
 _PACKAGE = Path(__file__).parents[1]
@@ -110,9 +109,10 @@ class Task:
         cell, seed = self.cell, self.cell.model_seed(index)
         try:
             model = cell.source.model(seed)
-            reference = self.cached.get(index) or references.reference_for(
-                model, seed, cell.reference, cell.source.known
-            )
+            if index in self.cached:
+                reference = references.for_model(self.cached[index], model)
+            else:
+                reference = references.reference_for(model, seed, cell.reference, cell.source.known)
             trial = Trial(model, seed, reference)
             return trial, KINDS[cell.kind].measure(trial, self.variants, cell.setup)
         except RoutineError as error:
@@ -125,7 +125,7 @@ class Task:
         labels = {
             "model": index,
             "model_seed": trial.seed,
-            "fingerprint": fingerprint(require_model(trial.model)),
+            "fingerprint": fingerprint(trial.model),
         }
         errors = {}
         if self.cell.reference.name != "exact":

@@ -13,6 +13,7 @@ from bpfix.arrays import Floats, Ints
 from bpfix.errors import BpfixError
 from bpfix.figures import canvas
 from bpfix.files import StrPath
+from bpfix.inference.result import Result
 from bpfix.model import IsingModel
 
 MOST_NODES, MOST_EDGES = 20_000, 100_000
@@ -29,10 +30,12 @@ def require_drawable(model: IsingModel, path: StrPath) -> None:
         )
 
 
-def draw(model: IsingModel, marginals: Floats, removed_edges: Ints, title: str = "") -> Figure:
+def draw(result: Result, title: str = "") -> Figure:
     with canvas.style():
         figure, axes = canvas.panels(1, 1, (_USUAL_INCHES, _USUAL_INCHES), colour_bar=True)
-        nodes, legend = draw_graph(axes[0, 0], model, marginals, removed_edges, _USUAL_INCHES)
+        nodes, legend = draw_graph(
+            axes[0, 0], result.model, result.marginals, result.removed_edges, _USUAL_INCHES
+        )
         canvas.add_colour_bar(figure, axes, nodes, "P(x = +1)")
         return canvas.finish(figure, axes, title, ("", ""), legend)
 

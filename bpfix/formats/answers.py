@@ -7,13 +7,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
+from bpfix.arrays import Array
 from bpfix.errors import BpfixError
 from bpfix.formats.cells import as_text
 from bpfix.formats.labels import label_texts, uai_order
 from bpfix.formats.reports import Report
-from bpfix.model import Model
+from bpfix.model import FactorGraph, Model
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,7 +35,13 @@ def status(report: Report, advice: str) -> str:
 
 
 def what_was_read(model: Model) -> str:
-    return f"model: {model.n_nodes} nodes, {model.n_edges} edges; {model.origin.kind}, {model.origin}"
+    size = ", ".join(f"{count} {name}" for name, count in _size_of(model).items())
+    return f"model: {size}; {model.origin.kind}, {model.origin}"
+
+
+def _size_of(model: Model) -> dict[str, int]:
+    ties = {"factors": model.n_factors} if isinstance(model, FactorGraph) else {"edges": model.n_edges}
+    return {"nodes": model.n_nodes} | ties
 
 
 def _json_text(facts: dict[str, Any]) -> str:
@@ -61,20 +66,32 @@ def as_table(report: Report) -> str:
 
 
 def as_json(report: Report) -> str:
-    labels = label_texts(report.answer.labels) if report.by_node else []
+    model = report.answer.model
     by_node = {
-        name: None if values is None else dict(zip(labels, values.tolist(), strict=True))
-        for name, values in report.by_node.items()
+        name: None if values is None else _by_node(model, values) for name, values in report.by_node.items()
     }
     body = by_node or {"columns": {name: _as_list(values) for name, values in report.columns.items()}}
     return _json_text(_facts_of(report) | body)
 
 
+def _by_node(model: Model, values: Array) -> dict[str, Any]:
+    """A number for each label or, of a factor graph, for each name of its states."""
+    rows = values.tolist()
+    if isinstance(model, FactorGraph):
+        rows = [
+            dict(zip(map(str, names), row, strict=False))
+            for names, row in zip(model.state_names, rows, strict=True)
+        ]
+    return dict(zip(label_texts(model.labels), rows, strict=True))
+
+
 def as_csv(report: Report) -> str:
-    columns = {
-        as_text(name): list(map(as_text, values)) if isinstance(values, list) else values
-        for name, values in report.columns.items()
-    }
+    def as_texts(values: Any) -> Any:
+        if hasattr(values, "rename_categories"):
+            return values.rename_categories(as_text)
+        return list(map(as_text, values)) if isinstance(values, list) else values
+
+    columns = {as_text(name): as_texts(values) for name, values in report.columns.items()}
     return _frame(columns).to_csv(
         index=False, lineterminator="\n", chunksize=_CELLS_AT_ONCE // len(columns) + 1
     )
@@ -95,7 +112,7 @@ def _facts_of(report: Report) -> dict[str, Any]:
     numbers = {name: value if math.isfinite(value) else None for name, value in answer.diagnostics.items()}
     diagnostics = {"details": answer.details, "diagnostics": numbers}
     convention = {name: getattr(answer.model.origin, name) for name in ("kind", "sign", "states", "beta")}
-    model = {"nodes": answer.model.n_nodes, "edges": answer.model.n_edges} | convention
+    model = _size_of(answer.model) | convention
     return claims | report.facts | diagnostics | {"model": model}
 
 
@@ -109,22 +126,21 @@ def _as_list(values: Any) -> list[Any]:
     return values if isinstance(values, list) else values.tolist()
 
 
-def _as_uai(task: str, report: Report, cells: list[str], of_one_state: str) -> str:
+def _as_uai(task: str, model: Model, cells: list[str]) -> str:
     """A UAI result file with a cell for each node, in the order of the model's file."""
-    model = report.answer.model
-    for node in model.origin.one_state:
-        cells[node] = of_one_state
     return f"{task}\n{len(cells)} {' '.join(cells[node] for node in uai_order(model).tolist())}\n"
 
 
 def as_mar(report: Report) -> str:
+    result = report.answer
+    rows = zip(result.model.n_states.tolist(), result.distributions.tolist(), strict=True)
     return _as_uai(
-        "MAR", report, [f"2 {1 - p:.12g} {p:.12g}" for p in report.columns["p_plus"].tolist()], "1 1"
+        "MAR", result.model, [f"{count}" + " %.12g" * count % tuple(row[:count]) for count, row in rows]
     )
 
 
 def as_best_state(task: str, report: Report) -> str:
-    return _as_uai(task, report, np.where(report.columns["state"] > 0, "1", "0").tolist(), "0")
+    return _as_uai(task, report.answer.model, list(map(str, report.answer.states.tolist())))
 
 
 def as_pr(report: Report) -> str:

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from bpfix.arrays import Floats
+from bpfix.arrays import Array
 from bpfix.errors import BpfixError
 from bpfix.files import Content, StrPath, reading
 from bpfix.formats.cells import DELIMITERS, TITLE_LINES, from_text, is_number, read_cells, split_line
 from bpfix.formats.edge_table import ENDS
-from bpfix.formats.evidence import spin_of
+from bpfix.formats.evidence import state_of
 from bpfix.formats.labels import label_texts
 from bpfix.formats.table import PARQUET, Wanted, read_table, reading_parquet
-from bpfix.model import Model
+from bpfix.model import IsingModel, Model
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,7 +36,7 @@ def read_pairs(path: StrPath) -> list[tuple[str, str]]:
 
 
 def read_cases(path: StrPath, model: Model) -> "pd.DataFrame":
-    """A table with a column per observed node, as spins with NaN for blanks. A column may name the cases."""
+    """A table with a column per observed node, as states with NaN for blanks. A column may name the cases."""
     import pandas as pd
 
     nodes = _nodes_by_name(model)
@@ -44,7 +44,7 @@ def read_cases(path: StrPath, model: Model) -> "pd.DataFrame":
         header, cells = (
             _read_parquet(content) if content.data.startswith(PARQUET) else _read_text(content, nodes)
         )
-        names, spins = pd.RangeIndex(len(cells[0]), name="case"), {}
+        names, states = pd.RangeIndex(len(cells[0]), name="case"), {}
         lower_states: set[float] = set()
         for name, column in zip(header, cells, strict=True):
             node = nodes.get(name, nodes.get(name.lower()))
@@ -55,16 +55,16 @@ def read_cases(path: StrPath, model: Model) -> "pd.DataFrame":
                 raise BpfixError(
                     f"the column {name[:40]!r} is no node of the model, and is not called case or id"
                 )
-            elif node in spins:
+            elif node in states:
                 raise BpfixError(f"there are two columns for node {name!r}")
             else:
-                spins[node] = _spins(column, name, lower_states)
+                states[node] = _states(column, model, node, lower_states)
         if lower_states >= {0, -1}:
             raise BpfixError("the table has both 0 and -1; leave a cell empty where the node is not observed")
         if not len(names):
             raise BpfixError("the table has no rows")
-    columns = pd.Index([model.labels[node] for node in spins], tupleize_cols=False)
-    table = pd.DataFrame(np.array(list(spins.values())).T.reshape(len(names), -1), names, columns)
+    columns = pd.Index([model.labels[node] for node in states], tupleize_cols=False)
+    table = pd.DataFrame(np.array(list(states.values())).T.reshape(len(names), -1), names, columns)
     is_case = (names != "") | table.notna().any(axis=1).to_numpy()  # among named ones, an empty row is none
     return table[is_case]
 
@@ -76,14 +76,16 @@ def _nodes_by_name(model: Model) -> dict[str, int]:
     return (folded if len(folded) == len(texts) else {}) | {text: node for node, text in enumerate(texts)}
 
 
-def _spins(column: pa.Array, name: str, lower_states: set[float]) -> Floats:
-    encoded = column.dictionary_encode()
-    states, spins = encoded.dictionary.to_pylist(), []
-    for state in states:
-        spins.append(np.nan if state.lower() in _UNOBSERVED else spin_of(state, f"a case's node {name!r}"))
-        if spins[-1] == -1 and is_number(state):
-            lower_states.add(-1 if "1" in state else 0)
-    return np.array(spins, float)[encoded.indices.to_numpy()]
+def _states(column: pa.Array, model: Model, node: int, lower_states: set[float]) -> Array:
+    """A state that is called None or NA is a state."""
+    encoded, is_ising = column.dictionary_encode(), isinstance(model, IsingModel)
+    names, states = {str(name).lower() for name in model.state_names[node]}, []
+    for text in encoded.dictionary.to_pylist():
+        is_blank = text.lower() in _UNOBSERVED and text.lower() not in names
+        states.append(np.nan if is_blank else state_of(from_text(text), model.labels[node], model))
+        if is_ising and states[-1] == -1 and is_number(text):
+            lower_states.add(-1 if "1" in text else 0)
+    return np.array(states, float if is_ising else object)[encoded.indices.to_numpy()]
 
 
 def _read_text(content: Content, nodes: dict[str, int]) -> _Columns:

@@ -8,41 +8,45 @@ from bpfix.errors import BpfixError
 from bpfix.files import Content
 from bpfix.formats import array_files, bare_list, edge_table, libdai, libraries, matrix, uai
 from bpfix.formats.cells import Cells, is_number, read_numeric_cells, without_comments
+from bpfix.formats.networks import bif, net, xmlbif
 from bpfix.formats.table import PARQUET, find_table
+from bpfix.model import FactorGraph
 from bpfix.model.terms import Terms
 
 KNOWN = (
     "bpfix reads edge tables (source, target, coupling), lists of `i j w`, square matrices (text, NumPy, "
-    "MATLAB, Matrix Market), UAI, libDAI, QUBO, dimod's COO and JSON, GraphML and GML"
+    "MATLAB, Matrix Market), UAI, libDAI, BIF, XMLBIF, NET, QUBO, dimod's COO and JSON, GraphML and GML"
 )
-_COMMENTS = r"\s*((#|c\b).*\n\s*)*"
+_COMMENTS = r"\s*(((#|%|//|c\b).*\n|/\*(?s:.*?)\*/)\s*)*+"
 _HEAD = 100_000  # bytes that are looked at
 
 
 class _Format(NamedTuple):
-    suffix: str
+    suffixes: str
     start: str  # a pattern for the text's beginning, after any comments
-    read: Callable[[Content], Terms]
+    read: Callable[[Content], Terms | FactorGraph]
 
 
 _FORMATS = [
-    _Format(".uai", r"(MARKOV|BAYES)\s+(#.*\s+)*\d", lambda content: uai.uai_terms(content.text)),
+    _Format(".uai", r"(MARKOV|BAYES)\s+(#.*\s+)*\d", lambda content: uai.read(content.text)),
     _Format(".qubo", r"p\W+qubo\W", lambda content: bare_list.qubo_terms(content.text)),
-    _Format(
-        ".fg", r"\d+[ \t]*\n\s*(#.*\n\s*)*\d+[ \t]*\n", lambda content: libdai.libdai_terms(content.text)
-    ),
+    _Format(".fg", r"\d+[ \t]*\n\s*(#.*\n\s*)*\d+[ \t]*\n", lambda content: libdai.read(content.text)),
+    _Format(".bif", r"(network|variable)\b[^\n{]*\s*\{", lambda content: bif.read(content.text)),
+    _Format(".net", r"(net|(discrete\s+)?node\s+\S+)\s*\{", lambda content: net.read(content.text)),
+    _Format(".xmlbif .bifxml", r"(?=<)(?s:.*?)<BIF\b", lambda content: xmlbif.read(content.data)),
     _Format(".json", r"[{\[]\s*[\"{\[]", libraries.json_terms),
     _Format(".graphml", r"<(\?xml|graphml)", libraries.graphml_terms),
     _Format(".gml", r"(Creator.*\s+)?(Version.*\s+)?graph\s*\[", libraries.gml_terms),
 ]
 
 
-def read_terms(content: Content, form: str | None = None) -> Terms:
+def read_content(content: Content, form: str | None = None) -> Terms | FactorGraph:
+    """The terms of an Ising model as they are written, or a factor graph."""
     if not content.data.strip():
         raise BpfixError("the file is empty")
     if (arrays := array_files.find_arrays(content)) is not None:
         return array_files.terms_of(arrays, form)
-    if known := next((known for known in _FORMATS if known.suffix == content.suffix), None):
+    if known := next((known for known in _FORMATS if content.suffix in known.suffixes.split()), None):
         return known.read(content)
     if not content.data.startswith(PARQUET):
         head = content.data[:_HEAD].decode("utf-8-sig", "replace").replace("\r", "\n")

@@ -11,7 +11,8 @@ from bpfix.errors import BpfixError
 from bpfix.files import Content, reading
 from bpfix.formats.labels import uai_order
 from bpfix.formats.uai_tokens import parse_numbers
-from bpfix.model import Model
+from bpfix.model import IsingModel, Model
+from bpfix.model.structure import positions_in
 
 
 class KnownAnswer(NamedTuple):
@@ -40,12 +41,14 @@ def _numbers_after(word: str, content: Content) -> Floats:
 
 def _marginals(numbers: Floats, model: Model) -> Floats:
     """The number of variables, and for each its number of states and their probabilities."""
-    one_state, order = set(model.origin.one_state), uai_order(model)
-    sizes = np.array([1 if node in one_state else 2 for node in order.tolist()])
+    order = uai_order(model)
+    sizes = model.n_states[order]
     ends = np.cumsum(sizes + 1)
     numbers = numbers[1:] if len(numbers) == ends[-1] + 2 and numbers[0] == 1 else numbers  # the form of 2010
     if len(numbers) != ends[-1] + 1 or numbers[0] != model.n_nodes or (numbers[ends - sizes] != sizes).any():
-        raise BpfixError(f"it does not fit the model's {model.n_nodes} binary variables")
-    marginals = np.empty(model.n_nodes)
-    marginals[order] = np.where(sizes == 2, numbers[ends], 0)
-    return marginals
+        raise BpfixError(f"it does not fit the model's {model.n_nodes} variables and their states")
+    rows = np.zeros((model.n_nodes, max(sizes.max(), 2)))
+    rows[order.repeat(sizes), positions_in(np.zeros_like(sizes), sizes)] = numbers[
+        positions_in(ends - sizes + 1, sizes)
+    ]
+    return rows[:, 1] if isinstance(model, IsingModel) else rows[:, : sizes.max()]

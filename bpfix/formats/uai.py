@@ -1,84 +1,97 @@
-"""The UAI model format, for binary pairwise models. State 0 is x = -1, and state 1 is x = +1."""
+"""The UAI model format. In an Ising model, state 0 is x = -1, and state 1 is x = +1."""
 
-import json
+import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from decimal import Decimal
-from pathlib import Path
 
 import numpy as np
 
-from bpfix.arrays import Array
+from bpfix.arrays import Array, Floats, Ints
 from bpfix.errors import BpfixError, warn
-from bpfix.files import writing
-from bpfix.formats.factors import Factors, factor_terms
+from bpfix.formats.factors import Factors, is_binary_pairwise, model_of, name_comments, plain_factors
 from bpfix.formats.uai_tokens import parse_factors
-from bpfix.model import IsingModel
-from bpfix.model.constraints import unpenalised
+from bpfix.model import FactorGraph, Model
+from bpfix.model.bayesian import LEAST_SLACK, require_no_cycle
+from bpfix.model.structure import Structure, owners_of, positions_in, starts_of, table_sizes
 from bpfix.model.terms import Terms
 
-_LABELS = "# labels: "  # after the last table, where other programs stop reading
-_LARGEST_LOG = 700  # of a table entry; a stronger factor is written as several equal ones
-_MOST_EXTRA_FACTORS = 10**7
-_SUMS_TO_ONE = 0.011  # within this; pgmpy accepts rounding up to 0.01
 _EXPONENT = re.compile(r"[\d.]+e[+-]\d+")
+_PYAGRUM_BAYES = re.compile(r"BAYES\n\d+\n[\d ]+ \n\d+\n[\d ]+ {3}# ")
+_PYAGRUM_MARKOV = re.compile(r"MARKOV\n\d+ # nbr Nodes\n")
 
 
-def uai_terms(text: str) -> Terms:
+def read(text: str) -> Terms | FactorGraph:
     factors, is_bayesian = parse_factors(text)
     if is_bayesian:
-        factors = _child_fastest(factors)
-    return factor_terms("UAI file", factors, _read_labels(text))._replace(is_positional=True)
-
-
-def _child_fastest(factors: Factors) -> Factors:
-    """A conditional table sums to 1 over its child, the last variable. pgmpy lets that change slowest."""
-    has_parent = (factors.scopes >= 0).all(axis=0)
-    tables = factors.tables[:, :, has_parent]
-    as_read, transposed = (np.abs(tables.sum(axis=axis) - 1).max(initial=0) for axis in (1, 0))
-    if transposed >= min(as_read - 1e-9, _SUMS_TO_ONE):
-        return factors
-    warn("these BAYES tables sum to 1 only if the child changes slowest, as pgmpy writes them; read so")
-    return factors._replace(tables=np.where(has_parent, factors.tables.swapaxes(0, 1), factors.tables))
-
-
-def _read_labels(text: str) -> list[str] | None:
-    start = text.rfind("\n" + _LABELS)
-    try:
-        labels = json.loads(text[start + 1 + len(_LABELS) :]) if start >= 0 else None
-    except ValueError:  # somebody else's comment
-        return None
-    return [str(label) for label in labels] if isinstance(labels, list) else None
-
-
-def write(model: IsingModel, path: Path) -> None:
-    """The constant is spread over the nodes' tables. Evidence and constraints are zeros."""
-    bare, spins = unpenalised(model.potentials, model.constraints), np.array([-1.0, 1.0])
-    unary = np.outer(bare.fields, spins) + bare.constant / model.n_nodes
-    pairwise = np.outer(bare.couplings, [1.0, -1.0, -1.0, 1.0])
-    copies = [np.abs(logs).max(axis=1) // _LARGEST_LOG + 1 for logs in (unary, pairwise)]
-    n_factors = copies[0].sum() + copies[1].sum()
-    if n_factors > model.n_nodes + model.n_edges + _MOST_EXTRA_FACTORS:
+        _require_no_cycle(Structure(factors.scopes))
+        factors = _in_standard_order(factors, text)
+    elif _PYAGRUM_MARKOV.match(text) and not is_binary_pairwise(factors.scopes):
         raise BpfixError(
-            "the potentials are too strong for a UAI file, which holds exp(J); write an edge table"
+            "pyAgrum wrote its tables in an order that it does not state; use FactorGraph.from_pyagrum"
         )
-    unary[np.outer(model.observed, spins) < 0] = -np.inf
-    pairwise[model.constraints.edges, (model.constraints.spins > 0) @ [2, 1]] = -np.inf
-
-    with writing(path) as temporary, temporary.open("w", encoding="utf-8") as file:
-        file.write(f"MARKOV\n{model.n_nodes}\n{' '.join('2' * model.n_nodes)}\n{n_factors:.0f}\n")
-        for scopes, count in zip((np.arange(model.n_nodes)[:, None], model.edges), copies, strict=True):
-            file.writelines(_lines(scopes.repeat(count.astype(int), axis=0)))
-        file.write("\n")
-        for logs, count in zip((unary, pairwise), copies, strict=True):
-            file.writelines(_lines(np.exp(logs / count[:, None]).repeat(count.astype(int), axis=0)))
-        labels = [str(label) for label in model.labels]
-        if labels != [str(node) for node in range(model.n_nodes)]:
-            file.write(f"{_LABELS}{json.dumps(labels)}\n")
+    return model_of("UAI file", factors, text)
 
 
-def _lines(rows: Array) -> Iterator[str]:
-    """Each row after its length, and without exponents, which pgmpy cannot read."""
-    layout = f"{rows.shape[1]}" + " {}" * rows.shape[1] + "\n"
-    for line in map(layout.format, *rows.T.tolist()):
-        yield _EXPONENT.sub(lambda number: f"{Decimal(number[0]):f}", line) if "e" in line else line
+def _require_no_cycle(structure: Structure) -> None:
+    scopes = [structure.scope(factor).tolist() for factor in range(structure.n_factors)]
+    parents = {scope[-1]: scope[:-1] for scope in scopes if scope}
+    if len(parents) == structure.n_factors == structure.n_nodes:  # or else it is a network only in name
+        require_no_cycle(parents)
+
+
+def _in_standard_order(factors: Factors, text: str) -> Factors:
+    """A conditional table sums to 1 over its child, the last variable. Two libraries write other orders."""
+    arities = np.diff(factors.scopes.start)
+    if _PYAGRUM_BAYES.match(text) and arities.max() > 2:
+        warn("pyAgrum wrote these BAYES tables, in which the first parent changes fastest; read so")
+        return _reordered(factors, lambda arity: [*range(arity - 2, -1, -1), arity - 1])
+    as_read, transposed = _worst_row_sums(factors, np.flatnonzero(arities > 1))
+    if transposed < min(as_read - 1e-9, LEAST_SLACK):
+        warn("these BAYES tables sum to 1 only if the child changes slowest, as pgmpy writes them; read so")
+        return _reordered(factors, lambda arity: [*range(arity - 1, -1, -1)])
+    return factors
+
+
+def _worst_row_sums(factors: Factors, chosen: Ints) -> Iterator[float]:
+    """How far from 1 they are: if the child changes fastest, and if it changes slowest."""
+    n_states, start, nodes = factors.scopes
+    sizes, row_length = (
+        table_sizes(factors.scopes)[chosen].astype(np.int64),
+        n_states[nodes[start[chosen + 1] - 1]],
+    )
+    n_rows, factor = sizes // row_length, owners_of(starts_of(sizes))
+    entry = positions_in(np.zeros_like(sizes), sizes)
+    weights = factors.weights[factors.stored_at[chosen][factor] + entry]
+    for row in (entry // row_length[factor], entry % n_rows[factor]):
+        yield np.abs(np.bincount(starts_of(n_rows)[factor] + row, weights) - 1).max(initial=0)
+
+
+def _reordered(factors: Factors, slowest_first: Callable[[int], list[int]]) -> Factors:
+    """`slowest_first` gives the positions in a scope of the axes as they were written."""
+    weights: Floats = factors.weights.copy()
+    for table in Structure(factors.scopes).tables_in(weights, factors.stored_at):
+        if table.ndim > 1:
+            axes = slowest_first(table.ndim)
+            table[...] = (
+                table.reshape([table.shape[axis] for axis in axes]).transpose(np.argsort(axes)).copy()
+            )
+    return factors._replace(weights=weights)
+
+
+def lines_of(model: Model) -> Iterator[str]:
+    scopes, stored_at, weights = plain_factors(model)
+    yield f"MARKOV\n{model.n_nodes}\n{' '.join(map(str, scopes.n_states.tolist()))}\n{len(stored_at)}\n"
+    yield from _counted(scopes.nodes, scopes.start[:-1], np.diff(scopes.start))
+    yield "\n"
+    yield from _counted(weights, stored_at, table_sizes(scopes).astype(np.int64))
+    yield from name_comments(model, range(model.n_nodes))
+
+
+def _counted(values: Array, first: Ints, sizes: Ints) -> Iterator[str]:
+    """Each stretch of the values after its length, and without exponents, which pgmpy cannot read."""
+    for start, end in itertools.pairwise(np.flatnonzero(np.diff(sizes, prepend=-1, append=-1))):
+        rows = values[first[start:end, None] + np.arange(sizes[start])]
+        layout = f"{sizes[start]}" + " {}" * sizes[start] + "\n"
+        for line in itertools.starmap(layout.format, rows.tolist()):
+            yield _EXPONENT.sub(lambda number: f"{Decimal(number[0]):f}", line) if "e" in line else line

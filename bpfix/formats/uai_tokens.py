@@ -9,6 +9,16 @@ import pyarrow.compute as pc
 from bpfix.arrays import Floats, Ints
 from bpfix.errors import BpfixError, first_true
 from bpfix.formats.factors import Factors
+from bpfix.model.structure import (
+    MOST_AXES,
+    MOST_ENTRIES,
+    Scopes,
+    checked_scopes,
+    positions_in,
+    require_storable,
+    table_sizes,
+)
+from bpfix.model.tables import whose
 
 _COMMENT = re.compile(r"^[ \t]*c(?!\S).*|#.*", re.MULTILINE)
 _PREAMBLE = re.compile(r"\s*(MARKOV|BAYES)(?!\S)", re.IGNORECASE)
@@ -29,17 +39,10 @@ def parse_factors(text: str) -> tuple[Factors, bool]:
     n_nodes = _count(tokens, 0, "variables")
     if not n_nodes:
         raise BpfixError("the model has no variables")
-    cardinalities = tokens[1 : 1 + n_nodes]
-    if (node := first_true((cardinalities != 1) & (cardinalities != 2))) is not None:
-        raise BpfixError(
-            f"variable {node} has {cardinalities[node]:g} states, but only binary variables are supported"
-        )
-    scopes, position = _scopes(tokens, n_nodes + 2, _count(tokens, n_nodes + 1, "factors"), n_nodes)
-    binary = np.append(cardinalities == 2, False)[scopes]
-    factors = Factors(
-        cardinalities.astype(np.int64), np.where(binary, scopes, -1), _tables(tokens[position:], binary)
-    )
-    return factors, preamble[1].upper() == "BAYES"
+    arities, nodes, position = _scopes(tokens, n_nodes + 2, _count(tokens, n_nodes + 1, "factors"))
+    scopes = checked_scopes(tokens[1 : 1 + n_nodes], arities, nodes, range(n_nodes))
+    weights = tokens[position:]  # with each table's size before it
+    return Factors(scopes, _table_starts(weights, scopes), weights), preamble[1].upper() == "BAYES"
 
 
 def parse_numbers(text: str, start: int) -> Floats:
@@ -70,10 +73,10 @@ def _count(tokens: Floats, position: int, what: str) -> int:
     return int(count)
 
 
-def _scopes(tokens: Floats, position: int, n_factors: int, n_nodes: int) -> tuple[Ints, int]:
-    """The scopes as (2, factor), padded with -1, and the position of the first table."""
-    starts, values, lengths = np.empty(n_factors, np.int64), tokens.data, {0.0: 1, 1.0: 2, 2.0: 3}
-    start_of, factor = starts.data, 0
+def _scopes(tokens: Floats, position: int, n_factors: int) -> tuple[Ints, Floats, int]:
+    """Each factor's number of variables, all these variables, and the position of the first table."""
+    starts, values = np.empty(n_factors, np.int64), tokens.data
+    start_of, factor, lengths = starts.data, 0, {float(arity): 1 + arity for arity in range(MOST_AXES + 1)}
     try:
         for factor in range(n_factors):
             start_of[factor] = position
@@ -83,40 +86,32 @@ def _scopes(tokens: Floats, position: int, n_factors: int, n_nodes: int) -> tupl
         raise BpfixError(f"the file ends within the scope of factor {factor}") from None
     except KeyError:
         raise BpfixError(
-            f"factor {factor} has {values[position]:g} variables, but only pairwise models are supported"
+            f"factor {factor} has {values[position]:g} variables, but a factor has from 0 to {MOST_AXES}"
         ) from None
-    present = tokens[starts] > [[0], [1]]
-    scopes = np.where(present, tokens.take(starts + np.array([[1], [2]]), mode="clip"), -1)
-    known = (scopes >= 0) & (scopes < n_nodes) & (scopes == np.floor(scopes))
-    if (stray := first_true((present & ~known).T)) is not None:
-        factor, side = divmod(stray, 2)
-        raise BpfixError(
-            f"factor {factor} names variable {scopes[side, factor]:g}, but they run from 0 to {n_nodes - 1}"
+    arities = tokens[starts].astype(np.int64)
+    return arities, tokens[positions_in(starts + 1, arities)], position
+
+
+def _table_starts(tokens: Floats, scopes: Scopes) -> Ints:
+    sizes, numbers = table_sizes(scopes), range(len(scopes.n_states))
+    if (factor := first_true(np.cumsum(sizes) > MOST_ENTRIES)) is not None:
+        require_storable(
+            f"with factor {factor}{whose(scopes, factor, numbers)}, the tables", sizes[: factor + 1].sum()
         )
-    if (repeated := first_true(present[1] & (scopes[0] == scopes[1]))) is not None:
-        raise BpfixError(f"factor {repeated} names variable {scopes[0, repeated]:g} twice")
-    return scopes.astype(np.int64), position
-
-
-def _tables(tokens: Floats, binary: np.ndarray) -> Floats:
-    sizes = (1 + binary[0]) * (1 + binary[1])
-    ends = np.cumsum(sizes + 1)
-    starts = ends - sizes
+    ends = np.cumsum(sizes + 1).astype(np.int64)
+    starts = ends - sizes.astype(np.int64)
     declared = tokens[starts[starts <= len(tokens)] - 1]
     if (factor := first_true(declared != sizes[: len(declared)])) is not None:
+        before = f"; or factor {factor - 1} has too few or too many entries"
         raise BpfixError(
-            f"the table of factor {factor} should start with its size, {sizes[factor]}, "
-            f"not {declared[factor]:g}"
-            + (f" (or factor {factor - 1} has too few or too many entries)" if factor else "")
+            f"the table of factor {factor} should start with its size, {sizes[factor]:.0f}, "
+            f"not {declared[factor]:g}{whose(scopes, factor, numbers)}"
+            + (before + whose(scopes, factor - 1, numbers) if factor else "")
         )
     if (factor := first_true(ends > len(tokens))) is not None:
-        raise BpfixError(f"the file ends before the table of factor {factor} is complete")
+        raise BpfixError(
+            f"the file ends before the table of factor {factor} is complete{whose(scopes, factor, numbers)}"
+        )
     if len(tokens) > (ends[-1] if len(ends) else 0):
         raise BpfixError(f"more numbers follow the {len(ends)} factors that the file declares")
-    if (position := first_true(~((tokens >= 0) & (tokens < np.inf)))) is not None:
-        factor = int(np.searchsorted(ends, position, side="right"))
-        raise BpfixError(
-            f"factor {factor} has the entry {tokens[position]:g}; it must be finite and not negative"
-        )
-    row, column = binary[0] * (1 + binary[1]), binary[1]  # the last variable changes fastest
-    return np.array([[tokens[starts + i * row + j * column] for j in range(2)] for i in range(2)])
+    return starts

@@ -36,6 +36,11 @@ def reporting_to(listener: Callable[[float], object] | None) -> Iterator[None]:
         _listener.reset(token)
 
 
+def new_meter() -> Floats:
+    """For a job so brief that nobody watches it."""
+    return np.zeros(_METER_SIZE)
+
+
 class Effort:
     def __init__(self, total: float, whole: "Effort | None" = None) -> None:
         self.total = total

@@ -1,11 +1,13 @@
 """What every method gets for free: checked options, evidence, a check for NaN, and its name on its result.
 
-A method is `f(model, *, seed, **options) -> Result`. It never sees evidence: it is given the free nodes.
+A method is `f(model, *, seed, **options) -> Result`. Of an Ising model it is given the free nodes, and so it
+never sees evidence. One of ours takes factor graphs too if its first parameter is annotated as a `Model`.
 """
 
+import inspect
 from collections.abc import Callable
-from functools import partial, wraps
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from functools import cache, partial, wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 import numpy as np
 
@@ -13,23 +15,24 @@ from bpfix.arrays import Floats
 from bpfix.inference.options import options_of, unbound
 from bpfix.inference.result import Result
 from bpfix.inference.soundness import sound
-from bpfix.model import IsingModel, Model, Part, SomeModel, require_model
+from bpfix.model import FactorGraph, IsingModel, Model, Part, SomeModel, require_ising, require_model
 from bpfix.model.evidence import Evidence
 from bpfix.model.pairs import independent_pairs
 
 Options = ParamSpec("Options")
 Answer = TypeVar("Answer")
-OfModel = Callable[Concatenate[IsingModel, Options], Answer]
-Method = Callable[Concatenate[IsingModel, Options], Result]
+OfModel = Callable[Concatenate[SomeModel, Options], Answer]
+Method = Callable[Concatenate[SomeModel, Options], Result]
 
 
-def method(name: str) -> Callable[[Method[Options]], Method[Options]]:
+def method(name: str) -> Callable[[Method[SomeModel, Options]], Method[SomeModel, Options]]:
     """Make a method safe to call directly, as `bpfix.exact(model)` is, and not only through `infer`."""
 
-    def decorate(solve: Method[Options]) -> Method[Options]:
+    def decorate(solve: Method[SomeModel, Options]) -> Method[SomeModel, Options]:
         @wraps(solve)
-        def public(model: IsingModel, *values: Options.args, **options: Options.kwargs) -> Result:
-            result = solve_free_part(model.softened(), lambda free: solve(free, *values, **options))
+        def public(model: SomeModel, *values: Options.args, **options: Options.kwargs) -> Result:
+            soft: Any = model.softened() if isinstance(model, IsingModel) else model
+            result = solve_free_part(soft, lambda free: solve(free, *values, **options))
             return result.updated(method=name, model=model)
 
         return checked(public)
@@ -37,13 +40,13 @@ def method(name: str) -> Callable[[Method[Options]], Method[Options]]:
     return decorate
 
 
-def checked(function: OfModel[Options, Answer]) -> OfModel[Options, Answer]:
+def checked(function: OfModel[SomeModel, Options, Answer]) -> OfModel[SomeModel, Options, Answer]:
     """For a function that handles evidence itself: check the model, and each option by its annotation."""
-    declared = options_of(function)
+    declared, takes_both = options_of(function), takes_factor_graphs(function)
 
     @wraps(function)
-    def guarded(model: IsingModel, *values: Options.args, **options: Options.kwargs) -> Answer:
-        require_model(model)
+    def guarded(model: SomeModel, *values: Options.args, **options: Options.kwargs) -> Answer:
+        require_model(model) if takes_both else require_ising(model, function.__name__)
         given = dict(zip(declared, values, strict=False), **options) if values else options
         for name, value in given.items():
             if name in declared:
@@ -54,8 +57,14 @@ def checked(function: OfModel[Options, Answer]) -> OfModel[Options, Answer]:
     return guarded
 
 
+@cache
+def takes_factor_graphs(function: Callable[..., Any]) -> bool:
+    first, *_ = inspect.signature(function).parameters.values()
+    return first.annotation in (Model, FactorGraph)
+
+
 def with_evidence(model: SomeModel, evidence: Evidence) -> SomeModel:
-    return model if evidence is None else model.condition(evidence)
+    return model if evidence is None else cast(SomeModel, model.condition(evidence))
 
 
 def takes_evidence(function: Callable[..., Any]) -> bool:
@@ -63,12 +72,12 @@ def takes_evidence(function: Callable[..., Any]) -> bool:
     return getattr(unbound(function), "takes_evidence", False)
 
 
-def solve_free_part(model: IsingModel, solve: Callable[[IsingModel], Result]) -> Result:
+def solve_free_part(model: SomeModel, solve: Callable[[Any], Result]) -> Result:
     """Solve for the nodes that are not observed, and put the observed ones back into the answer.
 
-    Every method's answer passes through here, however it is called.
+    Every method's answer passes through here, however it is called. A factor graph keeps its evidence.
     """
-    if not model.n_observed:
+    if not isinstance(model, IsingModel) or not model.n_observed:
         return answer_for(model, sound(solve(model)))
     free = model.free_part()
     solved = free.model
@@ -82,8 +91,9 @@ def answer_for(model: Model, result: Result) -> Result:
     """A result as an answer for `model`. One for another model, say a pruned one, loses its claims."""
     if result.model is None or result.model is model:
         return result
-    claims = ("error", "standard_errors", "log_z_error", "edge_marginals", "messages", "edge_counts")
-    return result.updated(exact=False, model=model, **dict.fromkeys(claims))
+    claims = ("error", "standard_errors", "log_z_error", "messages", "edge_counts")
+    tables = ("edge_marginals", "factor_marginals")
+    return result.updated(exact=False, model=model, **dict.fromkeys(claims + tables))
 
 
 def _with_observed_nodes(model: IsingModel, free: Part[IsingModel], result: Result) -> Result:

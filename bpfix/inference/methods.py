@@ -5,22 +5,28 @@ from typing import Any
 
 import numpy as np
 
-from bpfix.errors import require_count
+from bpfix.errors import BpfixError, require_count
 from bpfix.inference.bp import bp, residual_bp
 from bpfix.inference.compressed import compressed
 from bpfix.inference.convex import convex, tree_reweighted
 from bpfix.inference.default.marginals import auto
 from bpfix.inference.exact import exact
-from bpfix.inference.interface import answer_for, solve_free_part, takes_evidence, with_evidence
+from bpfix.inference.interface import (
+    answer_for,
+    solve_free_part,
+    takes_evidence,
+    takes_factor_graphs,
+    with_evidence,
+)
 from bpfix.inference.kikuchi import kikuchi
 from bpfix.inference.mean_field import mean_field, tap
 from bpfix.inference.pruning.methods import bethe_opt_tree, chow_liu_tree, pruned_bp
 from bpfix.inference.repair import repair
-from bpfix.inference.result import Result
+from bpfix.inference.result import Result, marginals_shape
 from bpfix.inference.routines import Routine, RoutineError, find_routine
 from bpfix.inference.sampling import gibbs, tempering
 from bpfix.inference.soundness import broken_field
-from bpfix.model import Model, require_model
+from bpfix.model import FactorGraph, Model, require_model
 
 # A line here makes a function a method of `infer`, of `bpfix infer --method` and of `sweep.method`.
 METHODS: dict[str, Callable[..., Result]] = {
@@ -53,14 +59,14 @@ def infer(
     method: str | Callable[..., Any] = "auto",
     *,
     seed: int = 0,
-    evidence: Mapping[Any, int] | None = None,
+    evidence: Mapping[Any, Any] | None = None,
     **options: Any,
 ) -> Result:
     """The marginals and log Z of a model: by default the best that bpfix can give.
 
     Args:
         method: a name in `METHODS`, a function `f(model, *, seed, **options) -> Result`, or its import path.
-        evidence: observed spins, as in `IsingModel.condition`.
+        evidence: states or likelihoods by label, as in the model's `condition`.
         options: those of the method. One that it does not have is refused.
     """
     require_count("seed", seed)
@@ -71,17 +77,25 @@ def infer(
     def solve(part: Model) -> Result:
         return _sound_result(routine, part, routine(part, seed, **options))
 
-    result = (
-        solve(given)
-        if routine.built_in and takes_evidence(routine.function)
-        else solve_free_part(given, solve)
-    )
+    if isinstance(given, FactorGraph):
+        require_for_factor_graphs(routine)
+        result = solve_free_part(given if routine.built_in else given.with_evidence_as_factors(), solve)
+    elif routine.built_in and takes_evidence(routine.function):
+        result = solve(given)
+    else:
+        result = solve_free_part(given, solve)
     return result.updated(
         method=result.method if routine.function is auto else routine.name,
         model=given,
         log_z=_plain(result.log_z),
         converged=_plain(result.converged),
     )
+
+
+def require_for_factor_graphs(routine: Routine) -> None:
+    if routine.built_in and not takes_factor_graphs(routine.function):
+        others = ", ".join(name for name, function in METHODS.items() if takes_factor_graphs(function))
+        raise BpfixError(f"{routine.name} needs an Ising model; the methods for a factor graph are {others}")
 
 
 def _plain(value: Any) -> Any:
@@ -92,10 +106,11 @@ def _plain(value: Any) -> Any:
 def _sound_result(routine: Routine, model: Model, result: Any) -> Result:
     if routine.built_in:
         return result
+    shape = marginals_shape(model)
     if not isinstance(result, Result):
         problem = f"it must return a bpfix.Result, not a {type(result).__name__}"
-    elif result.marginals.ndim > 2 or result.marginals.shape[-1:] != (model.n_nodes,):
-        problem = f"its marginals have the shape {result.marginals.shape}, not ({model.n_nodes},)"
+    elif shape not in (result.marginals.shape, result.marginals.shape[1:]):
+        problem = f"its marginals have the shape {result.marginals.shape}, not {shape}"
     elif not (np.abs(result.marginals - 0.5) <= 0.5 + _ROUNDING).all():
         problem = "its marginals must be probabilities, between 0 and 1"
     elif field := broken_field(result):

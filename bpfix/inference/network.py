@@ -8,7 +8,7 @@ from bpfix.arrays import Array, Ints
 from bpfix.compiled.jit import leaf
 from bpfix.compiled.packs import Pack, splat
 from bpfix.compiled.signed import multiply_add
-from bpfix.inference.exact.breadth_first import breadth_first_order
+from bpfix.inference.exact.orders.breadth_first import breadth_first_order
 from bpfix.model import IsingModel
 from bpfix.model.checks import pair_keys
 from bpfix.model.topology import adjacency_lists, greedy_colours

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, fields
 from functools import partial
@@ -12,6 +13,8 @@ from numpy.typing import ArrayLike
 
 from bpfix.arrays import Floats
 from bpfix.errors import BpfixError
+from bpfix.model import FactorGraph, Model
+from bpfix.model.evidence import NodeFinder
 from bpfix.model.pairs import mutual_information
 
 if TYPE_CHECKING:
@@ -22,6 +25,12 @@ _LISTS = {"clamped": (), "removed_edges": np.empty(0, np.int64)}
 _ARRAYS = dict.fromkeys(["residuals", "messages", "edge_counts", "node_counts"])
 _NUMBERS = dict.fromkeys(["width", "iterations", "residual", "bond", "rungs", "effective_samples", "r_hat"])
 _BUILT_IN: dict[str, Any] = _NUMBERS | _LISTS | _ARRAYS
+
+
+def marginals_shape(model: Model) -> tuple[int, ...]:
+    return (
+        (model.n_nodes, model.structure.most_states) if isinstance(model, FactorGraph) else (model.n_nodes,)
+    )
 
 
 def breakdown(field: str) -> BpfixError:
@@ -135,11 +144,12 @@ class Result(Answer):
     Of BP with `n_runs`, the marginals, log Z, `converged` and BP's diagnostics have a leading axis of runs.
 
     Attributes:
-        marginals: (N,) P(x_i = +1).
+        marginals: (N,) P(x_i = +1). Of a factor graph, (N, most states) P(x_i = s), filled up with zeros.
         log_z: the natural logarithm of the partition function, the model's constant included.
         edge_marginals: (E, 2, 2) P(x_i, x_j) for each edge (i, j); index 0 is x = -1 and 1 is x = +1.
-        error: an estimate of the mean ℓ₁ error of the marginals, (2/N) Σ_i |P_i - marginals_i|.
-        standard_errors: (N,) an estimate of the error of each marginal.
+        factor_marginals: of a factor graph, a table of P(x_f) for each factor f.
+        error: an estimate of the mean ℓ₁ error of the marginals, (1/N) Σ_i Σ_s |P_i(s) - marginal_i(s)|.
+        standard_errors: like `marginals`, an estimate of the error of each.
         log_z_error: an estimate of the error of `log_z`.
 
     A method can report anything, as in `Result(marginals, diagnostics={"restarts": 3})`. Ours report:
@@ -164,6 +174,7 @@ class Result(Answer):
     marginals: Any = _ArrayField()
     log_z: Any = _ArrayField()
     edge_marginals: Any = _ArrayField()
+    factor_marginals: Any = _ArrayField()
     error: Any = None
     standard_errors: Any = _ArrayField()
     log_z_error: Any = None
@@ -195,7 +206,7 @@ class Result(Answer):
         return result
 
     def __repr__(self) -> str:
-        *runs, n_nodes = self.marginals.shape
+        *runs, n_nodes, _ = self.distributions.shape
         facts = [self.method, f"{n_nodes} nodes", *(f"{n_runs} runs" for n_runs in runs), self.status]
         if self.log_z is not None and not runs:
             facts.append(f"log_z={self.log_z:.6g}")
@@ -207,6 +218,17 @@ class Result(Answer):
     def labels(self) -> Sequence[Hashable]:
         """The nodes' names, in the order of `marginals`."""
         return range(self.marginals.shape[-1]) if self.model is None else self.model.labels
+
+    @property
+    def distributions(self) -> Floats:
+        """(N, most states) P(x_i = s), for either kind of model. Of spins, state 0 is -1."""
+        return self.marginals if isinstance(self.model, FactorGraph) else _of_spins(self.marginals)
+
+    def distribution(self, label: Hashable) -> Floats:
+        """(states,) the marginal of one node."""
+        if self.model is None:
+            return _of_spins(self.marginals[..., NodeFinder(self.labels)(label, "the question")])
+        return distribution_of(self.model, self.marginals, label)
 
     @property
     def edge_beliefs(self) -> Any:
@@ -221,16 +243,41 @@ class Result(Answer):
         return mutual_information(self.edge_marginals)
 
     def to_frame(self) -> pd.DataFrame:
-        """A row per node (and run): `node`, `p_plus` and, where there is one, `standard_error`."""
+        """A row per node (and run), with `p_plus`. Of a factor graph, a row per state, with `probability`.
+
+        Where there is one, the `standard_error` follows.
+        """
         import pandas as pd
 
-        n_runs, n_nodes = np.atleast_2d(self.marginals).shape
-        frame = pd.DataFrame({"node": list(self.labels) * n_runs, "p_plus": self.marginals.ravel()})
-        if self.marginals.ndim > 1:
-            frame.insert(0, "run", np.arange(n_runs).repeat(n_nodes))
-        if self.standard_errors is not None:
-            frame["standard_error"] = np.ravel(self.standard_errors)
+        if isinstance(self.model, FactorGraph):
+            cells, value = self.model.structure.state_cells, "probability"
+            names = dict(zip(("node", "state"), zip(*self.model.all_states, strict=True), strict=True))
+        else:
+            cells, value, names = np.arange(len(self.labels)), "p_plus", {"node": tuple(self.labels)}
+        runs = self.distributions.shape[:-2]
+        n_runs = math.prod(runs)
+        frame = pd.DataFrame({name: list(column) * n_runs for name, column in names.items()})
+        if runs:
+            frame.insert(0, "run", np.arange(n_runs).repeat(len(cells)))
+        for name, values in ((value, self.marginals), ("standard_error", self.standard_errors)):
+            if values is not None:
+                frame[name] = np.reshape(values, (n_runs, -1))[:, cells].ravel()
         return frame
+
+
+def distribution_of(model: Model, marginals: Floats, label: Hashable) -> Floats:
+    node = model.node_of(label)
+    padded = marginals[..., node, :] if isinstance(model, FactorGraph) else _of_spins(marginals[..., node])
+    return padded[..., : model.n_states[node]]
+
+
+def l1_errors(model: Model, errors: Floats) -> Floats:
+    """(..., N) Σ_s |error of P(x_i = s)|, from errors that are shaped like the marginals."""
+    return np.abs(errors).sum(axis=-1) if isinstance(model, FactorGraph) else 2 * np.abs(errors)
+
+
+def _of_spins(p_plus: Floats) -> Floats:
+    return np.stack([1 - p_plus, p_plus], axis=-1)
 
 
 _FIELDS = {one.name for one in fields(Result)}

@@ -2,25 +2,26 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from bpfix.arrays import Floats, Ints
 from bpfix.inference.interface import solve_free_part
 from bpfix.inference.result import Result
-from bpfix.model import IsingModel
+from bpfix.model import IsingModel, Model
 from bpfix.model.pairs import independent_pairs
 from bpfix.model.topology import components
 
 Solver = Callable[[IsingModel], Result]
 
 
-def without_zero_edges(model: IsingModel, solve: Solver, sample: Solver | None = None) -> Result:
+def without_zero_edges(model: Model, solve: Callable[[Any], Result], sample: Solver | None = None) -> Result:
     """Solve the model without them. Their own edge marginals take more work, which is done on first use.
 
     That work is `solve` with one end observed or, for an approximate answer, `sample` on the whole model.
     """
-    if np.count_nonzero(model.couplings) == model.n_edges:
+    if not isinstance(model, IsingModel) or np.count_nonzero(model.couplings) == model.n_edges:
         return solve(model)
     kept = np.flatnonzero(model.couplings)
     coupled = model.keep_edges(kept)

@@ -32,7 +32,7 @@ def distinct_labels(labels: Sequence[Hashable] | None, n_nodes: int) -> Sequence
         return range(n_nodes)
     labels = tuple(labels.tolist() if isinstance(labels, np.ndarray) else labels)
     if len(labels) != n_nodes:
-        raise BpfixError(f"there are {n_nodes} fields but {len(labels)} labels")
+        raise BpfixError(f"there are {n_nodes} nodes but {len(labels)} labels")
     if len(set(labels)) != n_nodes:
         raise BpfixError(f"two nodes have the label {Counter(labels).most_common(1)[0][0]!r}")
     return labels

@@ -22,7 +22,7 @@ class Origin(NamedTuple):
 
     kind: str = ""  # of file or object
     sign: str = "probability"
-    states: str = "spin"
+    states: str = "spin"  # or "binary"; "numbered" for a factor graph
     beta: float = 1.0
     is_positional: bool = False  # whether evidence and results refer to nodes by position, as UAI's do
     one_state: tuple[int, ...] = ()  # the nodes that had a single state
@@ -32,7 +32,8 @@ class Origin(NamedTuple):
         formula = "p ∝ (product of the tables)^β" if self.sign == "tables" else FORMULAS[self.sign]
         named = formula if self.sign == "tables" else f"sign {self.sign}, {formula}"
         form = f", {_FORMS[self.form]}" if self.form else ""
-        return f"{named}, β = {self.beta:g}, states {_STATES[self.states]}{form}"
+        states = f", states {_STATES[self.states]}" if self.states in _STATES else ""
+        return f"{named}, β = {self.beta:g}{states}{form}"
 
 
 OUR_OWN = Origin()

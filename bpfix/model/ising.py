@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bpfix.arrays import Floats, Ints, Mask
+from bpfix.arrays import Array, Floats, Ints, Mask
 from bpfix.errors import BpfixError
 from bpfix.model import interop
 from bpfix.model.common import Part
@@ -22,13 +23,16 @@ from bpfix.model.constraints import (
     with_penalties,
 )
 from bpfix.model.conventions import OUR_OWN, Form, Origin, Sign, States, require_beta
-from bpfix.model.evidence import read_findings, read_spins
+from bpfix.model.evidence import NodeFinder, read_findings, read_spins
+from bpfix.model.factor_graph import FactorGraph
 from bpfix.model.potentials import Potentials, fix_spins
 from bpfix.model.quadratic import QuadraticForm
 from bpfix.model.terms import Terms, in_spins, with_fields
 
 if TYPE_CHECKING:
     import networkx as nx
+
+_SPINS = np.array([-1.0, 1.0])
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -53,6 +57,31 @@ class IsingModel(QuadraticForm):
     def __repr__(self) -> str:
         evidence = f", {self.n_observed} observed" if self.n_observed else ""
         return f"IsingModel({self.n_nodes} nodes, {self.n_edges} edges{evidence})"
+
+    @cached_property
+    def n_states(self) -> Ints:
+        """(N,) 2, or 1 where a file said so. Such a node is observed as -1."""
+        counts = np.full(self.n_nodes, 2)
+        counts[list(self.origin.one_state)] = 1
+        return counts
+
+    def node_of(self, label: Hashable, subject: str = "the question") -> int:
+        return self._find(label, subject)
+
+    @cached_property
+    def _find(self) -> NodeFinder:
+        return NodeFinder(self.labels)
+
+    def _freeze(self, **parts: Any) -> None:
+        for cached in ("_find", "n_states", "state_names"):  # they may be those of another model
+            parts.pop(cached, None)
+        super()._freeze(**parts)
+
+    @cached_property
+    def state_names(self) -> list[tuple[int, int]]:
+        """For each node, what answers call its states: -1 and +1, or 0 and 1 if it was written so."""
+        is_binary = self.origin.states == "binary" and self.origin.sign != "tables"
+        return [(0, 1) if is_binary else (-1, 1)] * self.n_nodes
 
     @property
     def is_binding(self) -> Mask:
@@ -101,6 +130,7 @@ class IsingModel(QuadraticForm):
             labels=self.labels if whole else tuple(self.labels[node] for node in nodes.tolist()),
             constant=constant,
             observed=self.observed[nodes],
+            origin=self.origin if whole else self.origin._replace(one_state=()),
             constraints=self.constraints.on_edges(edges, self.n_edges),
         )
         return Part(nodes, edges, model)
@@ -164,6 +194,13 @@ class IsingModel(QuadraticForm):
             + self.constant
         )
 
+    def forbids(self, spins: Array) -> Any:
+        """Whether a hard zero rules out (..., N) spins."""
+        ends, is_forbidden = self.edges[self.constraints.edges], np.zeros(spins.shape[:-1], bool)
+        for (i, j), (first, second) in zip(ends, self.constraints.spins, strict=True):
+            is_forbidden |= (spins[..., i] == first) & (spins[..., j] == second)
+        return is_forbidden
+
     def free_part(self) -> Part[IsingModel]:
         """The nodes that are not observed, as a model without evidence that has the same log Z."""
         free = self.observed == 0
@@ -218,21 +255,24 @@ class IsingModel(QuadraticForm):
         """The Boltzmann distribution p ∝ exp(-β·energy) of a `dimod.BinaryQuadraticModel`."""
         return cls.from_terms(interop.dimod_terms(bqm), beta=beta)
 
+    def to_factor_graph(self) -> FactorGraph:
+        """The same distribution as tables: one for each edge, and then one for each node. State 0 is -1."""
+        bare = unpenalised(self.potentials, self.constraints)
+        pairs = np.outer(bare.couplings, np.outer(_SPINS, _SPINS))
+        pairs[self.constraints.edges, (self.constraints.spins > 0) @ [2, 1]] = -np.inf
+        arities = np.repeat([2, 1], [self.n_edges, self.n_nodes])
+        nodes = np.append(self.edges, np.arange(self.n_nodes))
+        evidence = np.where(np.outer(self.observed, _SPINS) < 0, -np.inf, 0.0)
+        empty = FactorGraph(np.full(self.n_nodes, 2), [], self.labels, self.state_names, float(bare.constant))
+        model = empty.with_factors(arities, nodes, np.append(pairs, np.outer(bare.fields, _SPINS)))
+        return model.with_likelihoods(evidence.ravel())
+
     def to_networkx(self) -> nx.Graph:
         return interop.to_networkx(self)
 
     def to_dimod(self) -> Any:
         """A spin `dimod.BinaryQuadraticModel` of the free nodes, whose energy is minus the log-weight."""
         return interop.to_dimod(self.free_part().model)
-
-
-def require_model(model: object) -> IsingModel:
-    """The door from the layers that take any `Model` to the kernels, which take spins."""
-    if not isinstance(model, IsingModel):
-        raise BpfixError(
-            f"expected an IsingModel, not a {type(model).__name__}; see read_model and from_networkx"
-        )
-    return model
 
 
 def _members(group: Ints, names: Ints) -> list[Ints]:

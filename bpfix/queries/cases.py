@@ -1,7 +1,8 @@
 """Marginals and probabilities for many rows of evidence."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -11,28 +12,27 @@ from bpfix.errors import BpfixError, first_true
 from bpfix.inference.default.joining import joint_claims
 from bpfix.inference.default.pieces import Limits, exact_plan
 from bpfix.inference.effort import DEFAULT_ACCURACY, EffortOption
-from bpfix.inference.exact.planning import Plan
-from bpfix.inference.exact.variations import solve_variations
+from bpfix.inference.exact.junction_tree.planning import Plan
+from bpfix.inference.exact.junction_tree.variations import solve_variations
 from bpfix.inference.interface import checked, with_evidence
 from bpfix.inference.methods import infer
 from bpfix.inference.options import Count, NonNegative
-from bpfix.inference.result import Answer
-from bpfix.memory import require_memory
-from bpfix.model import IsingModel
+from bpfix.inference.result import Answer, Result, distribution_of
+from bpfix.model import IsingModel, Model
 from bpfix.model.constraints import impossible_node
-from bpfix.model.evidence import Evidence, NodeFinder
+from bpfix.model.evidence import Evidence
 from bpfix.model.potentials import fix_spins
+from bpfix.queries.case_tables import UNOBSERVED, CaseTable, read_case_table
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_BYTES_PER_CELL = 64  # of the table, over all its copies
 _SUSPECT = -25  # a case that breaks a hard constraint has a log-probability below this
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Cases(Answer):
-    """`marginals` are (case, node) P(x = +1 | the case), and `log_probabilities` are ln P(the case)."""
+    """`marginals` are those of a `Result`, with cases as axis 0. `log_probabilities` are ln P(case)."""
 
     names: Sequence[Hashable]
     marginals: Floats
@@ -40,12 +40,25 @@ class Cases(Answer):
     standard_errors: Floats
     log_probability_errors: Floats
 
+    def distribution(self, label: Hashable) -> Floats:
+        """(case, states) the marginal of one node."""
+        return distribution_of(self.model, self.marginals, label)
+
+    @property
+    def columns(self) -> tuple[Sequence[Hashable], Floats]:
+        """The marginals as a table: P(+1) under each label, or each probability under `label=state`."""
+        if isinstance(self.model, IsingModel):
+            return self.labels, self.marginals
+        values = self.marginals.reshape(len(self.names), -1)[:, self.model.structure.state_cells]
+        return [f"{label}={name}" for label, name in self.model.all_states], values
+
     def to_frame(self) -> "pd.DataFrame":
-        """A row per case: its `log_probability`, and then a column per node."""
+        """A row per case: its `log_probability`, and then the `columns`."""
         import pandas as pd
 
-        columns = pd.Index(["log_probability", *self.labels], tupleize_cols=False)
-        return pd.DataFrame(np.column_stack([self.log_probabilities, self.marginals]), self.names, columns)
+        headings, values = self.columns
+        columns = pd.Index(["log_probability", *headings], tupleize_cols=False)
+        return pd.DataFrame(np.column_stack([self.log_probabilities, values]), self.names, columns)
 
 
 class _Rows(NamedTuple):
@@ -57,7 +70,7 @@ class _Rows(NamedTuple):
 
 @checked
 def infer_cases(
-    model: IsingModel,
+    model: Model,
     cases: Any,
     *,
     seed: Count = 0,
@@ -77,33 +90,63 @@ def infer_cases(
         max_width: nothing wider than this is solved exactly.
     """
     model = with_evidence(model, evidence)
-    names, spins = _spins_of(model, cases)
-    options: Any = {"seed": seed, "accuracy": accuracy, "effort": effort, "max_width": max_width}
-    results = [infer(model, **options)]
-    always = np.asarray(spins.all(axis=0))  # these nodes' edges become fields, and leave the graph
-    loose = model.keep_edges(model.is_binding & ~always[model.edges].any(axis=1))
-    if plan := exact_plan(loose, Limits(effort, max_width)):
-        rows = _solve_at_once(model, loose, plan, spins)
-        _require_possible(model, names, spins, rows.log_z - results[0].log_z < _SUSPECT)
-    else:
-        _require_possible(model, names, spins, np.ones(len(spins), bool))
-        distinct, copy_of = np.unique(spins, axis=0, return_inverse=True)
-        for row in distinct:
-            findings = {model.labels[node]: row[node] for node in np.flatnonzero(row).tolist()}
-            results.append(infer(model, evidence=findings, **options).updated(edge_marginals=None))
-        fields = ("marginals", "log_z", "standard_errors", "log_z_error")
-        rows = _Rows(
-            *(np.array([getattr(result, name) for result in results[1:]])[copy_of.ravel()] for name in fields)
-        )
+    table = read_case_table(model, cases)
+    solve = partial(infer, model, seed=seed, accuracy=accuracy, effort=effort, max_width=max_width)
+    results, rows = [solve()], None
+    if isinstance(model, IsingModel):
+        rows = _solve_spins(model, table, Limits(effort, max_width), results[0].log_z)
+    if rows is None:
+        rows, answers = _one_by_one(model, table, solve)
+        results += answers
     return Cases(
         model,
         **joint_claims(results),
-        names=names,
+        names=table.names,
         marginals=rows.marginals,
         log_probabilities=np.minimum(rows.log_z - results[0].log_z, 0),
         standard_errors=rows.standard_errors,
         log_probability_errors=np.hypot(rows.log_z_errors, results[0].log_z_error),
     )
+
+
+def _one_by_one(model: Model, table: CaseTable, solve: Callable[..., Result]) -> tuple[_Rows, list[Result]]:
+    distinct, first_use, copy_of = np.unique(table.states, axis=0, return_index=True, return_inverse=True)
+    results = []
+    for states, case in zip(distinct, first_use, strict=True):
+        nodes = np.flatnonzero(states != UNOBSERVED).tolist()
+        # As likelihoods, a state cannot be mistaken for another whose name is that number.
+        findings = {
+            model.labels[node]: _certainly(states[node], len(model.state_names[node])) for node in nodes
+        }
+        try:
+            results.append(
+                solve(evidence=findings).updated(model=None, edge_marginals=None, factor_marginals=None)
+            )
+        except BpfixError as error:
+            raise type(error)(f"case {table.names[case]}: {error}") from None
+    fields = ("marginals", "log_z", "standard_errors", "log_z_error")
+    columns = (np.array([getattr(result, name) for result in results])[copy_of.ravel()] for name in fields)
+    return _Rows(*columns), results
+
+
+def _certainly(state: int, n_states: int) -> Floats:
+    return (np.arange(n_states) == state).astype(float)
+
+
+def _solve_spins(model: IsingModel, table: CaseTable, limits: Limits, log_z: float) -> _Rows | None:
+    """All cases side by side, if a junction tree is affordable. Impossible ones are refused either way."""
+    spins = np.where(table.states == UNOBSERVED, 0, 2 * table.states - 1)
+    if (cell := first_true(spins * model.observed < 0)) is not None:
+        row, node = divmod(cell, model.n_nodes)
+        raise BpfixError(f"case {table.names[row]} contradicts the evidence on node {model.labels[node]!r}")
+    spins = np.where(spins, spins, model.observed.astype(np.int8))
+    always = np.asarray(spins.all(axis=0))  # these nodes' edges become fields, and leave the graph
+    loose = model.keep_edges(model.is_binding & ~always[model.edges].any(axis=1))
+    plan = exact_plan(loose, limits)
+    rows = _solve_at_once(model, loose, plan, spins) if isinstance(plan, Plan) else None
+    is_suspect = np.ones(len(spins), bool) if rows is None else rows.log_z - log_z < _SUSPECT
+    _require_possible(model, table.names, spins, is_suspect)
+    return rows
 
 
 def _solve_at_once(model: IsingModel, loose: IsingModel, plan: Plan, spins: Array) -> _Rows:
@@ -124,47 +167,3 @@ def _require_possible(model: IsingModel, names: Sequence[Hashable], spins: Array
                 f"case {names[row]} has probability zero: with the model's zeros, it rules out both "
                 f"states of node {model.labels[node]!r}"
             )
-
-
-def _spins_of(model: IsingModel, cases: Any) -> tuple[Sequence[Hashable], Array]:
-    """The cases' names, and (case, node) spins with the model's own evidence; 0 where there is none."""
-    import pandas as pd
-
-    is_labelled = isinstance(cases, (pd.DataFrame, Mapping)) or (
-        isinstance(cases, (list, tuple)) and all(isinstance(case, Mapping) for case in cases)
-    )
-    try:
-        table = pd.DataFrame(cases)
-        values = table.astype(float).to_numpy()
-    except (TypeError, ValueError):
-        raise BpfixError("cases must be a table of states, with NaN for what is not observed") from None
-    if not len(table):
-        raise BpfixError("there are no cases")
-    if not is_labelled and table.shape[1] != model.n_nodes:
-        raise BpfixError(f"an array of cases needs a column for each of the {model.n_nodes} nodes")
-    require_memory("this many cases", float(_BYTES_PER_CELL) * len(table) * model.n_nodes)
-    find = NodeFinder(model.labels)
-    nodes = (
-        [find(label, "a column of the cases") for label in table]
-        if is_labelled
-        else list(range(model.n_nodes))
-    )
-    if len(set(nodes)) < len(nodes):
-        raise BpfixError("the cases have two columns for one node")
-
-    has_zeros = model.origin.states == "binary"
-    is_truth = [pd.api.types.infer_dtype(column) == "boolean" for _, column in table.items()]
-    is_sound = np.isnan(values) | (np.abs(values) == 1) | ((values == 0) & np.logical_or(is_truth, has_zeros))
-    if (cell := first_true(~is_sound)) is not None:
-        row, column = divmod(cell, len(nodes))
-        raise BpfixError(
-            f"case {table.index[row]} has the state {values[row, column]:g} for node "
-            f"{model.labels[nodes[column]]!r}, but the states are {'0 and 1' if has_zeros else '-1 and +1'}, "
-            "and NaN if there is none"
-        )
-    spins = np.zeros((len(table), model.n_nodes), np.int8)
-    spins[:, nodes] = np.where(np.isnan(values), 0, np.where(values == 1, 1, -1))
-    if (cell := first_true(spins * model.observed < 0)) is not None:
-        row, node = divmod(cell, model.n_nodes)
-        raise BpfixError(f"case {table.index[row]} contradicts the evidence on node {model.labels[node]!r}")
-    return table.index, np.where(spins, spins, model.observed.astype(np.int8))

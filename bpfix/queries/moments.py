@@ -10,9 +10,10 @@ from bpfix.inference.default.joining import joint_claims
 from bpfix.inference.default.marginals import DEFAULT_CLAMPS
 from bpfix.inference.default.pieces import Piece
 from bpfix.inference.effort import Effort
-from bpfix.inference.exact import follow_plan
-from bpfix.inference.exact.planning import Plan
-from bpfix.inference.exact.variations import solve_variations
+from bpfix.inference.exact.contraction.planning import Contraction
+from bpfix.inference.exact.junction_tree.planning import Plan
+from bpfix.inference.exact.junction_tree.variations import solve_variations
+from bpfix.inference.exact.plans import follow_plan
 from bpfix.inference.methods import infer
 from bpfix.inference.result import Result
 from bpfix.inference.sampling.attempts import best_attempt
@@ -33,13 +34,18 @@ class Solved(NamedTuple):
 def solve_piece(piece: Piece[IsingModel], others: Ints, accuracy: float) -> Solved:
     """`others` are pairs of its nodes that are no edges."""
     model, others = piece.model, _anchor_first(others)
-    if piece.plan:
+    if isinstance(piece.plan, Plan):
         result = follow_plan(model, piece.plan)
         products = np.append(
             correlations_of(result.edge_marginals), _exact_products(model, piece.plan, result, others)
         )
         zeros = np.zeros(model.n_nodes), np.zeros(len(products))
         return Solved(PairMoments(2 * result.marginals - 1, zeros[0], products, zeros[1], 0.0), result)
+
+    if piece.plan:
+        return _by_conditioning(
+            piece, follow_plan(model, piece.plan), np.zeros(model.n_edges), others, accuracy
+        )
 
     for_marginals = piece._replace(effort=piece.effort.share(_FOR_MARGINALS))
     result, refinement, sampling = approximate(for_marginals, accuracy, DEFAULT_CLAMPS)
@@ -96,11 +102,13 @@ def _exact_products(model: IsingModel, plan: Plan, result: Result, pairs: Ints) 
 def _by_conditioning(
     piece: Piece[IsingModel], result: Result, edge_errors: Floats, pairs: Ints, accuracy: float
 ) -> Solved:
-    """Where clamping or compression works: its edge marginals, and the default answer given each anchor."""
+    """From the edge marginals of a method that does not sample, and the default answer given each anchor."""
     model, mean_errors = piece.model, 2 * result.standard_errors
     conditional, errors, answers = np.empty(len(pairs)), np.empty(len(pairs)), []
     anchors = np.unique(pairs[:, 0]).tolist()
     effort = piece.effort.left / Effort.for_nodes(model.n_nodes, 1).total / max(len(anchors), 1)
+    if isinstance(piece.plan, Contraction):  # with one node fewer, it is affordable all the more
+        effort = 2 * piece.plan.budget.most_work / Effort.for_nodes(model.n_nodes, 1).total
     for anchor in anchors:
         evidence = {model.labels[anchor]: _likelier_spins(result)[anchor]}
         answer = infer(

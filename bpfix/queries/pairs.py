@@ -9,16 +9,19 @@ import numpy as np
 from bpfix.arrays import Floats, Ints
 from bpfix.errors import BpfixError
 from bpfix.inference.default.joining import joint_claims
-from bpfix.inference.default.pieces import Limits, pieces_of
+from bpfix.inference.default.pieces import Limits, pieces_of, tables_plan
 from bpfix.inference.effort import DEFAULT_ACCURACY, EffortOption
+from bpfix.inference.exact.contraction.leaves import leaves_of
+from bpfix.inference.exact.plans import probabilities
 from bpfix.inference.interface import checked, with_evidence
 from bpfix.inference.options import Count, NonNegative
 from bpfix.inference.result import Answer
-from bpfix.model import IsingModel
+from bpfix.model import FactorGraph, IsingModel, Model
 from bpfix.model.checks import pair_keys
 from bpfix.model.constraints import unpenalised
 from bpfix.model.evidence import Evidence, NodeFinder
 from bpfix.model.pairs import tables_from_moments
+from bpfix.model.topology import components
 from bpfix.queries.moments import solve_piece
 
 if TYPE_CHECKING:
@@ -95,7 +98,7 @@ def correlations(
 
 @checked
 def thermodynamics(
-    model: IsingModel,
+    model: Model,
     beta: NonNegative = 1.0,
     *,
     seed: Count = 0,
@@ -106,9 +109,23 @@ def thermodynamics(
 ) -> Thermodynamics:
     """log Z, the mean energy and the entropy of `model.tempered(beta)`; otherwise like `correlations`."""
     model = with_evidence(model, evidence)
+    if isinstance(model, FactorGraph):
+        return _of_tables(model, float(beta), Limits(effort, max_width))
     return _correlations(
         model, float(beta), model.edges[:0], seed, accuracy, effort, max_width
     ).thermodynamics
+
+
+def _of_tables(model: FactorGraph, beta: float, limits: Limits) -> Thermodynamics:
+    """The mean energy weighs each entry of each table with its probability."""
+    tempered = model.tempered(beta)
+    # At β = 0 all tables look constant, and would lose their axes.
+    log_z, chances = probabilities(tables_plan(tempered, limits, np.full(model.n_factors, beta == 0)))
+    is_possible = chances > 0
+    energy = -float(chances[is_possible] @ leaves_of(model).logs[is_possible])
+    entropy = max(log_z + beta * energy, 0.0)
+    no_errors: Any = dict.fromkeys(["log_z_error", "mean_energy_error", "entropy_error"], 0.0)
+    return Thermodynamics(tempered, "exact", True, True, beta, log_z, energy, entropy, **no_errors)
 
 
 def _find_pairs(model: IsingModel, pairs: Any) -> Ints:
@@ -142,7 +159,8 @@ def _correlations(
         is_solved[piece.edges] = True
         others = np.flatnonzero(~is_solved & (position[pairs] >= 0).all(axis=1))
         if piece.plan:  # it has many components
-            others = others[np.equal(*piece.plan.component[position[pairs[others]]].T)]
+            component = components(piece.model.edges, len(piece.nodes))
+            others = others[np.equal(*component[position[pairs[others]]].T)]
         moments, result = solve_piece(piece, position[pairs[others]], accuracy)
         own = np.append(piece.edges, others)
         means[piece.nodes], mean_errors[piece.nodes] = moments.means, moments.mean_errors

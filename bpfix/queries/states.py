@@ -1,18 +1,17 @@
 """States of a model: random ones, and the most probable."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bpfix.arrays import Array, Mask
-from bpfix.compiled.arithmetic import MAXIMISING, Arithmetic, choose_arithmetic, run_in_range
+from bpfix.arrays import Array
 from bpfix.errors import BpfixError
 from bpfix.inference.default.joining import joined_names
-from bpfix.inference.default.pieces import Limits, Piece, pieces_of
+from bpfix.inference.default.pieces import Limits, pieces_of
 from bpfix.inference.effort import EffortOption
-from bpfix.inference.exact.planning import Plan
-from bpfix.inference.exact.sampling import draw_samples
+from bpfix.inference.exact.plans import best_state, draw_states
 from bpfix.inference.interface import checked, with_evidence
 from bpfix.inference.optimisation import search
 from bpfix.inference.options import Count, PositiveCount
@@ -21,47 +20,68 @@ from bpfix.inference.sampling.attempts import best_attempt
 from bpfix.inference.sampling.draws import draw
 from bpfix.inference.sampling.sampler import continued, start_sampling
 from bpfix.memory import require_memory
-from bpfix.model import IsingModel
+from bpfix.model import FactorGraph, IsingModel, Model, require_ising
 from bpfix.model.evidence import Evidence
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _SETTLING, _SETTLED_ERROR = 0.5, 0.003  # the most effort for the chains' start, and the error that ends it
-_BYTES_PER_SPIN = 8  # while the samples are put together
+_BYTES_PER_STATE = 12  # while the samples are put together
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Samples(Answer):
-    """`spins` is (sample, node) of ±1. They are worth `effective_samples` independent ones."""
+class States(Answer):
+    """`states` has the number of each node's state in its last axis. Of spins, 0 is -1 and 1 is +1."""
 
-    spins: Array
-    effective_samples: float
+    states: Array
 
+    @cached_property
+    def spins(self) -> Array:
+        """Of an Ising model, the same as -1 and +1."""
+        require_ising(self.model, "spins")
+        spins = 2 * self.states - 1
+        spins.setflags(write=False)
+        return spins
+
+
+class StateRows(States):
     def to_frame(self) -> "pd.DataFrame":
-        """A row per sample, and a column per node."""
+        """A row per state, and a column per node: of spins, or of the states' names."""
         import pandas as pd
 
-        return pd.DataFrame(self.spins, columns=pd.Index(self.labels, tupleize_cols=False), copy=True)
+        columns = pd.Index(self.labels, tupleize_cols=False)
+        if isinstance(self.model, IsingModel):
+            return pd.DataFrame(self.spins, columns=columns, copy=True)
+        return pd.DataFrame(dict(enumerate(self.model.names_of(self.states)))).set_axis(columns, axis=1)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class BestState(Answer):
-    """`spins` is (N,) of ±1. No state's log-weight, which is not normalised, passes the `upper_bound`."""
+class Samples(StateRows):
+    """`states` is (sample, node). They are worth `effective_samples` independent ones."""
 
-    spins: Array
+    effective_samples: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BestState(States):
+    """`states` is (N,). No state's log-weight, which is not normalised, passes the `upper_bound`."""
+
     log_weight: float
     upper_bound: float
 
     def to_frame(self) -> "pd.DataFrame":
         import pandas as pd
 
-        return pd.DataFrame({"node": list(self.labels), "spin": self.spins})
+        if isinstance(self.model, IsingModel):
+            return pd.DataFrame({"node": list(self.labels), "spin": self.spins})
+        names = [own[state] for own, state in zip(self.model.state_names, self.states, strict=True)]
+        return pd.DataFrame({"node": list(self.labels), "state": names})
 
 
 @checked
 def sample(
-    model: IsingModel,
+    model: Model,
     n_samples: PositiveCount = 1000,
     seed: Count = 0,
     *,
@@ -77,34 +97,34 @@ def sample(
         max_width: nothing wider than this is solved exactly.
     """
     model, n_samples = with_evidence(model, evidence), int(n_samples)
-    require_memory("this n_samples", float(_BYTES_PER_SPIN) * n_samples * (model.n_nodes + 8))
-    spins = np.tile(model.observed.astype(np.int8), (n_samples, 1))
+    require_memory("this n_samples", float(_BYTES_PER_STATE) * n_samples * (model.n_nodes + 8))
+    states = np.tile((model.observed > 0).astype(np.int32), (n_samples, 1))  # right for what is in no piece
     methods, converged, effective = [], True, float(n_samples)
     for piece in pieces_of(model, Limits(effort, max_width), seed):
         methods.append("exact" if piece.plan else "tempering")
         if piece.plan:
-            spins[:, piece.nodes] = _from_tree(piece, piece.plan, choose_arithmetic(), n_samples)
+            states[:, piece.nodes] = draw_states(piece.model, piece.plan, n_samples, piece.seed)
             continue
         sampling = continued(
             start_sampling(piece.model, piece.seed), piece.effort.share(_SETTLING), _SETTLED_ERROR
         )
         run, settled = best_attempt(sampling)
         drawn = draw(run, n_samples, np.random.default_rng(piece.seed), piece.effort)
-        spins[:, piece.nodes] = drawn.spins[:, sampling.problem.numbering.position]
+        states[:, piece.nodes] = drawn.spins[:, sampling.problem.numbering.position] > 0
         converged &= settled.converged
         effective = min(effective, drawn.effective_samples)
-    if (is_forbidden := _breaks_a_constraint(model, spins)).any():
+    # To a chain a zero is only a penalty, which it may be paying.
+    if "tempering" in methods and (is_forbidden := require_ising(model).forbids(2 * states - 1)).any():
         if is_forbidden.all():
             raise BpfixError("no chain reached a state that the model's zeros allow; raise the effort")
-        spins = np.resize(spins[~is_forbidden], spins.shape)
+        states = np.resize(states[~is_forbidden], states.shape)
         converged, effective = False, effective * float(1 - is_forbidden.mean())
-    spins = spins.astype(np.int32)  # in bytes, `spins.T @ spins` would overflow
-    return Samples(model, joined_names(methods), "tempering" not in methods, converged, spins, effective)
+    return Samples(model, joined_names(methods), "tempering" not in methods, converged, states, effective)
 
 
 @checked
 def most_probable(
-    model: IsingModel,
+    model: Model,
     *,
     seed: Count = 0,
     evidence: Evidence = None,
@@ -120,33 +140,14 @@ def most_probable(
         max_width: nothing wider than this is solved exactly.
     """
     model = with_evidence(model, evidence)
-    spins, methods, gap = model.observed.copy(), [], 0.0
+    states, methods, gap = (model.observed > 0).astype(np.int64), [], 0.0
     for piece in pieces_of(model, Limits(effort, max_width), seed):
         methods.append("exact" if piece.plan else "annealing")
         if piece.plan:
-            spins[piece.nodes] = _from_tree(piece, piece.plan, MAXIMISING, 1)[0]
+            states[piece.nodes] = best_state(piece.model, piece.plan)
             continue
         best = search(piece.model, piece.effort, piece.seed)
-        spins[piece.nodes] = best.spins
+        states[piece.nodes] = best.spins > 0
         gap += 0 if best.is_proven else best.upper_bound - piece.model.log_weight(best.spins)
-    log_weight = float(model.log_weight(spins))
-    return BestState(model, joined_names(methods), not gap, True, spins, log_weight, float(log_weight + gap))
-
-
-def _breaks_a_constraint(model: IsingModel, spins: Array) -> Mask:
-    """Which rows of spins are forbidden. To a chain a zero is only a penalty, which it may be paying."""
-    ends, is_forbidden = model.edges[model.constraints.edges], np.zeros(len(spins), bool)
-    for (i, j), (first, second) in zip(ends, model.constraints.spins, strict=True):
-        is_forbidden |= (spins[:, i] == first) & (spins[:, j] == second)
-    return is_forbidden
-
-
-def _from_tree(piece: Piece[IsingModel], plan: Plan, arithmetic: Arithmetic, n_states: int) -> Array:
-    require_memory("this junction tree", plan.peak.memory)
-    couplings, fields, bounds = (
-        piece.model.couplings,
-        piece.model.fields[None].copy(),
-        np.array([0, n_states]),
-    )
-    up = run_in_range(draw_samples, arithmetic, plan.layout, couplings, fields, bounds, piece.seed).up
-    return 2 * up.T.view(np.int8) - 1
+    log_weight = float(model.log_weight(states if isinstance(model, FactorGraph) else 2 * states - 1))
+    return BestState(model, joined_names(methods), not gap, True, states, log_weight, float(log_weight + gap))

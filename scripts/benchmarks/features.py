@@ -15,10 +15,10 @@ from timing import in_new_process, print_header, print_row, readable, side_by_si
 import bpfix
 from bpfix import graphs
 from bpfix.compiled.threads import using_threads
-from bpfix.model import IsingModel
+from bpfix.model import FactorGraph, IsingModel, Model
 
 ROOT = Path(__file__).parents[2]
-Job = Callable[[IsingModel], Any]
+Job = Callable[[Any], Any]
 
 
 def grid(n_nodes: int, coupling_max: float = 0.5) -> IsingModel:
@@ -44,6 +44,28 @@ def regular(n_nodes: int) -> IsingModel:
     return graphs.random_model(graphs.random_regular(n_nodes, 4), coupling_max=0.5)
 
 
+def with_three_states(scopes: list[tuple[int, ...]]) -> FactorGraph:
+    rng = np.random.default_rng(0)
+    tables = [rng.dirichlet(np.ones(3), (3,) * (len(scope) - 1)) for scope in scopes]
+    return FactorGraph([3] * len(scopes), zip(scopes, tables, strict=True))
+
+
+def ternary_chain(n_nodes: int) -> FactorGraph:
+    return with_three_states([(0,), *((node - 1, node) for node in range(1, n_nodes))])
+
+
+def ternary_star(n_nodes: int) -> FactorGraph:
+    return with_three_states([(0,), *((0, node) for node in range(1, n_nodes))])
+
+
+def bayesian_network(n_nodes: int) -> FactorGraph:
+    """Each node has two parents among the five before it."""
+    steps = 1 + np.random.default_rng(0).random((n_nodes, 5)).argsort()[:, :2]
+    return with_three_states(
+        [(*(node - step for step in steps[node] if step <= node), node) for node in range(n_nodes)]
+    )
+
+
 def method(name: str, **options: Any) -> Job:
     return partial(bpfix.infer, method=name, **options)
 
@@ -54,9 +76,12 @@ def cases(model: IsingModel) -> Any:
     )
 
 
-FEATURES: list[tuple[str, Job, Callable[[int], IsingModel], int]] = [
+FEATURES: list[tuple[str, Job, Callable[[int], Model], int]] = [
     ("`exact`", method("exact"), strip, 10_000),
     ("`exact`", method("exact"), star, 100_000),
+    ("`auto`", method("auto"), ternary_chain, 10_000),
+    ("`auto`", method("auto"), ternary_star, 10_000),
+    ("`auto`", method("auto"), bayesian_network, 10_000),
     ("`auto`, accuracy 0.005", method("auto", accuracy=0.005), regular, 2_000),
     ("`compressed`", method("compressed"), grid, 2_500),
     ("`repair`", method("repair"), grid, 9_000),
@@ -86,7 +111,7 @@ def growth() -> None:
     for name, job, family, n_nodes in FEATURES:
         job(family(n_nodes // 10 * 3))  # compiles; each timed model is new, so its plan counts
         small, large = (timeit(partial(job, family(size)), number=1) for size in (n_nodes, 10 * n_nodes))
-        kind = getattr(family, "func", family).__name__
+        kind = getattr(family, "func", family).__name__.replace("_", " ")
         print_row(name, kind, f"{n_nodes:,}", readable(small), f"{readable(large)} ({large / small:.0f}×)")
 
 

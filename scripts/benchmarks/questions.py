@@ -12,7 +12,7 @@ from timing import print_header, print_ratio, print_row, readable, side_by_side
 import bpfix
 from bpfix import graphs
 from bpfix.compiled.threads import using_threads
-from bpfix.inference.exact.planning import plan_for
+from bpfix.inference.exact.junction_tree.planning import plan_for
 from bpfix.model import IsingModel
 
 N_SAMPLES, N_CASES = 1000, 10_000

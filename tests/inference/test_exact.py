@@ -10,8 +10,8 @@ from support import complete, each_libdai_case, enumerate_states, libdai_model, 
 
 from bpfix import IsingModel, TooWideError, exact, graphs
 from bpfix.compiled.threads import using_threads
-from bpfix.inference.exact import follow_plan
-from bpfix.inference.exact.planning import plan_for
+from bpfix.inference.exact.junction_tree.planning import plan_for
+from bpfix.inference.exact.plans import follow_plan
 
 
 @each_libdai_case
@@ -124,7 +124,7 @@ def test_a_wide_model_is_refused_with_its_width():
     with pytest.raises(TooWideError, match="width is 80"):
         exact(graphs.random_model(graphs.grid(80, 80)))
     with pytest.raises(TooWideError, match="budget"):
-        exact(complete(16), max_memory=1e5)
+        exact(complete(26), max_memory=1e3)
 
 
 @pytest.mark.parametrize(

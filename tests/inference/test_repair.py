@@ -8,7 +8,7 @@ from scipy.special import binom
 from support import as_graph, complete, enumerate_states, l1_error, models
 
 from bpfix import BpfixError, IsingModel, belief_propagation, exact, graphs, repair
-from bpfix.inference.exact.sampling import draw_samples
+from bpfix.inference.exact.junction_tree.sampling import draw_samples
 from bpfix.inference.repair.relaxation import relax
 
 

@@ -10,8 +10,8 @@ import bpfix
 from bpfix import BpfixError, IsingModel, graphs, most_probable, sample
 from bpfix.compiled.arithmetic import MAXIMISING, choose_arithmetic
 from bpfix.compiled.threads import using_threads
-from bpfix.inference.exact.planning import plan_for
-from bpfix.inference.exact.sampling import draw_samples
+from bpfix.inference.exact.junction_tree.planning import plan_for
+from bpfix.inference.exact.junction_tree.sampling import draw_samples
 from bpfix.inference.sampling.draws import Drawn
 
 

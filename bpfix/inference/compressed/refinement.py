@@ -10,7 +10,7 @@ from bpfix.inference.compressed.frontier import Cut
 from bpfix.inference.compressed.kernel import Contraction, contract
 from bpfix.inference.compressed.routes import Route, find_routes
 from bpfix.inference.effort import Effort
-from bpfix.inference.exact.planning import memory_budget
+from bpfix.inference.exact.limits import memory_budget
 from bpfix.inference.modes import lower_bound
 from bpfix.inference.result import Result
 from bpfix.inference.verdict import held_to

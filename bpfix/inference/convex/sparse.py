@@ -10,7 +10,7 @@ from scipy.sparse.linalg import SuperLU, splu
 from bpfix.arrays import Array, Floats, Ints
 from bpfix.compiled.kernels import long_kernel
 from bpfix.compiled.threads import Stop, interruptibly, stopping
-from bpfix.inference.exact.planning import plan_for
+from bpfix.inference.exact.junction_tree.planning import plan_for
 from bpfix.model import IsingModel
 from bpfix.model.topology import as_sparse, components
 

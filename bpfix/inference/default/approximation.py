@@ -14,9 +14,9 @@ import numpy as np
 from bpfix.errors import TooLargeError
 from bpfix.inference.bp import belief_propagation
 from bpfix.inference.compressed.refinement import Refinement
-from bpfix.inference.default.pieces import WORK_PER_ENTRY, Piece, affordable_entries
+from bpfix.inference.default.pieces import Piece, affordable_entries
 from bpfix.inference.effort import HUGE_NODES, Effort
-from bpfix.inference.exact.planning import plan_for, width_limit
+from bpfix.inference.exact.junction_tree.planning import WORK_PER_ENTRY, plan_for, width_limit
 from bpfix.inference.repair import repair_connected
 from bpfix.inference.repair.budget import budget_for
 from bpfix.inference.repair.relaxation import entries_if_exact

@@ -8,10 +8,10 @@ import numpy as np
 
 from bpfix.arrays import Floats, Ints
 from bpfix.inference.default.pieces import Limits, Piece, exact_plan, pieces_of
-from bpfix.inference.exact import follow_plan
+from bpfix.inference.exact.plans import follow_plan
 from bpfix.inference.result import Result
 from bpfix.inference.zero_edges import Solver, without_zero_edges
-from bpfix.model import IsingModel
+from bpfix.model import IsingModel, Model
 
 Approximator = Callable[[Piece[IsingModel]], Result]
 _WORST_OF = {"width": max, "bond": max, "rungs": max, "effective_samples": min, "r_hat": max}
@@ -24,7 +24,7 @@ class _Solved(NamedTuple):
 
 
 def solve_in_pieces(
-    model: IsingModel, limits: Limits, seed: int, approximate: Approximator, sample: Solver | None = None
+    model: Model, limits: Limits, seed: int, approximate: Approximator, sample: Solver | None = None
 ) -> Result:
     """Exactly within the limits, and `approximate` each other piece. For `sample`, see `zero_edges`."""
     return without_zero_edges(model, partial(_solve_coupled, limits, seed, approximate), sample)

@@ -9,13 +9,13 @@ from bpfix.inference.effort import DEFAULT_ACCURACY, EffortOption
 from bpfix.inference.options import Clamps, Count, NonNegative
 from bpfix.inference.result import Result
 from bpfix.inference.sampling import tempering
-from bpfix.model import IsingModel
+from bpfix.model import IsingModel, Model
 
 DEFAULT_CLAMPS = 4
 
 
 def auto(
-    model: IsingModel,
+    model: Model,
     *,
     seed: Count = 0,
     accuracy: NonNegative = DEFAULT_ACCURACY,

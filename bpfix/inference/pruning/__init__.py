@@ -12,7 +12,7 @@ from bpfix.errors import BpfixError, require_count
 from bpfix.inference.pruning.criteria import Criterion, find_criterion, is_adaptive, scores_of
 from bpfix.inference.pruning.stopping import until_plausible
 from bpfix.inference.routines import Routine
-from bpfix.model import Model, SomeModel, require_model
+from bpfix.model import IsingModel, require_ising
 from bpfix.model.topology import spanning_forest
 
 
@@ -25,13 +25,13 @@ Amount = Annotated[int | Literal["auto"] | None, _require_amount]
 
 
 def prune(
-    model: SomeModel,
+    model: IsingModel,
     criterion: str | Criterion = "bethe_opt",
     n_removed: Amount = None,
     *,
     seed: int = 0,
     **options: Any,
-) -> SomeModel:
+) -> IsingModel:
     """The model without its lowest-scoring edges. The other couplings and the fields stay as they are.
 
     Edges of observed nodes are on no loop, so they stay too.
@@ -48,16 +48,16 @@ def prune(
 
 
 def removal_order(
-    model: Model, criterion: str | Criterion = "bethe_opt", *, seed: int = 0, **options: Any
+    model: IsingModel, criterion: str | Criterion = "bethe_opt", *, seed: int = 0, **options: Any
 ) -> Ints:
     """The indices of all edges that `prune` can remove, in order. The seed breaks ties."""
     return removed_edges(model, criterion, None, seed=seed, **options)
 
 
 def removed_edges(
-    model: Model, criterion: str | Criterion, n_removed: Amount, *, seed: int, **options: Any
+    model: IsingModel, criterion: str | Criterion, n_removed: Amount, *, seed: int, **options: Any
 ) -> Ints:
-    require_model(model)
+    require_ising(model)
     require_count("seed", seed)
     _require_amount("n_removed", n_removed)
     routine = find_criterion(criterion)
@@ -74,7 +74,7 @@ def removed_edges(
     else:
         order = _reverse_delete(model, scores_of(routine, model, seed, **options), seed)
     if n_removed == "auto":
-        return interruptibly(until_plausible, require_model(model), order)
+        return interruptibly(until_plausible, require_ising(model), order)
     if wanted is not None and wanted > len(order):
         raise BpfixError(
             f"n_removed is {wanted}, but removing more than {len(order)} edges disconnects the graph"
@@ -82,7 +82,7 @@ def removed_edges(
     return order[:wanted]
 
 
-def _reverse_delete(model: Model, scores: Floats, seed: int) -> Ints:
+def _reverse_delete(model: IsingModel, scores: Floats, seed: int) -> Ints:
     """The edges that it spares are the maximum spanning forest, so Kruskal's algorithm finds them at once."""
     ascending = np.argsort(scores)
     if np.count_nonzero(scores[ascending[1:]] == scores[ascending[:-1]]):
@@ -92,7 +92,7 @@ def _reverse_delete(model: Model, scores: Floats, seed: int) -> Ints:
     return ascending[~spared[ascending]]
 
 
-def _one_by_one(model: Model, criterion: Routine, seed: int, options: dict[str, Any]) -> Iterator[int]:
+def _one_by_one(model: IsingModel, criterion: Routine, seed: int, options: dict[str, Any]) -> Iterator[int]:
     left = np.arange(model.n_edges)
     n_removable = len(_reverse_delete(model, np.arange(model.n_edges, dtype=float), seed))
     for _ in range(n_removable):

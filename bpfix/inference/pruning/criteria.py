@@ -10,7 +10,7 @@ from bpfix.arrays import Floats
 from bpfix.inference.exact import exact
 from bpfix.inference.result import Result
 from bpfix.inference.routines import Routine, RoutineError, find_routine
-from bpfix.model import IsingModel, Model
+from bpfix.model import IsingModel
 
 Criterion = Callable[..., Any]
 
@@ -58,7 +58,7 @@ def find_criterion(criterion: Any, kind: str = "criterion") -> Routine:
     return find_routine(kind, criterion, CRITERIA)
 
 
-def scores_of(criterion: Routine, model: Model, seed: int, **options: Any) -> Floats:
+def scores_of(criterion: Routine, model: IsingModel, seed: int, **options: Any) -> Floats:
     given = criterion(model, seed, **options)
     try:
         scores = np.asarray(given, float)

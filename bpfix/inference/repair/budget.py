@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bpfix.inference.exact.planning import width_limit
+from bpfix.inference.exact.junction_tree.planning import width_limit
 from bpfix.memory import require_memory
 from bpfix.model import IsingModel
 

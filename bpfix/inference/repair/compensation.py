@@ -17,9 +17,9 @@ from bpfix.compiled.kernels import long_kernel
 from bpfix.compiled.lanes import accumulate, allocate, allocate_packs, decode, encode, spill, store, value_in
 from bpfix.compiled.packs import Pack, as_packs, maximum, minimum, one_of, splat, stored_in, width_of
 from bpfix.compiled.threads import Stop, stopping
-from bpfix.inference.exact.buckets import Layout
-from bpfix.inference.exact.cliques import make_tree
-from bpfix.inference.exact.junction_tree import calibrate
+from bpfix.inference.exact.junction_tree.buckets import Layout
+from bpfix.inference.exact.junction_tree.cliques import make_tree
+from bpfix.inference.exact.junction_tree.passes import calibrate
 from bpfix.inference.factors import (
     MINUS,
     PLUS,

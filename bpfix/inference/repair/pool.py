@@ -13,7 +13,7 @@ import numpy as np
 from bpfix.arrays import Array, Floats, Ints
 from bpfix.compiled.arithmetic import run_in_range
 from bpfix.compiled.kernels import kernel
-from bpfix.inference.exact.sampling import draw_samples
+from bpfix.inference.exact.junction_tree.sampling import draw_samples
 from bpfix.inference.repair.relaxation import Relaxation
 
 _NEGLIGIBLE = 25  # a term this far below the largest, in logarithms, is not worth its exponential

@@ -8,8 +8,8 @@ import numpy as np
 
 from bpfix.arrays import Floats, Ints, Mask
 from bpfix.compiled.arithmetic import Arithmetic, choose_arithmetic
-from bpfix.inference.exact.min_fill import GreedyOrder, greedy_order
-from bpfix.inference.exact.planning import Plan, plan_from
+from bpfix.inference.exact.junction_tree.planning import Plan, plan_from
+from bpfix.inference.exact.orders.min_fill import GreedyOrder, greedy_order
 from bpfix.inference.factors import message_reach
 from bpfix.model import IsingModel
 from bpfix.model.potentials import fix_spins
@@ -79,7 +79,7 @@ def _loose_edges(model: IsingModel, clamped: Ints) -> Mask:
 
 
 def _try_order(model: IsingModel, kept: Mask, max_width: int) -> GreedyOrder:
-    return greedy_order(model.keep_edges(kept).edges, model.n_nodes, max_width, 0)
+    return greedy_order(model.keep_edges(kept).edges, np.ones(model.n_nodes, np.int64), max_width, 0)
 
 
 def _choose_clamps(model: IsingModel, max_width: int, max_clamped: int) -> Ints:

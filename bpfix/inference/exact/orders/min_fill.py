@@ -1,4 +1,7 @@
-"""The greedy elimination order: next comes the node whose neighbours lack the fewest edges among them."""
+"""The greedy elimination order: next comes the node whose neighbours lack the fewest edges among them.
+
+Where nodes have different weights, a missing edge counts with the product of the weights of its ends.
+"""
 
 import heapq
 from typing import NamedTuple
@@ -10,7 +13,7 @@ from bpfix.compiled.jit import leaf
 from bpfix.compiled.kernels import long_kernel
 from bpfix.compiled.random import derive
 from bpfix.compiled.threads import Stop, stopping
-from bpfix.inference.exact.fill_graph import (
+from bpfix.inference.exact.orders.fill_graph import (
     ELIMINATED,
     FillGraph,
     are_joined,
@@ -20,6 +23,7 @@ from bpfix.inference.exact.fill_graph import (
     with_room,
 )
 
+MOST_WEIGHT = 256  # with up to 64 neighbours, a score then fits into 63 bits
 _MIN_FILL_NODES = 20_000  # larger graphs get minimum degree, which is several times faster
 # One integer ranks a node by its fill-in, then by its degree, and then by a random number.
 _TIE_BITS = 20
@@ -33,20 +37,22 @@ class GreedyOrder(NamedTuple):
 
 
 @leaf
-def _score(graph: FillGraph, node: int, by_fill: bool, seed: int, scratch: Ints) -> int:
+def _score(graph: FillGraph, weights: Ints, node: int, by_fill: bool, seed: int, scratch: Ints) -> int:
     tie = np.int64(derive(seed, node) >> np.uint64(64 - _TIE_BITS)) if seed else 0
     n_missing = 0
     if by_fill:
         list_neighbours(graph, node, scratch)
         for first in range(graph.degree[node]):
             for second in range(first):
-                n_missing += not are_joined(graph, scratch[first], scratch[second])
+                i, j = scratch[first], scratch[second]
+                n_missing += 0 if are_joined(graph, i, j) else weights[i] * weights[j]
     return n_missing * _FILL + graph.degree[node] * _DEGREE + tie
 
 
 @long_kernel
-def greedy_order(stop: Stop, edges: Ints, n_nodes: int, limit: int, seed: int) -> GreedyOrder:
+def greedy_order(stop: Stop, edges: Ints, weights: Ints, limit: int, seed: int) -> GreedyOrder:
     """Eliminate while some node has at most `limit` neighbours. With a seed of 0, ties go by number."""
+    n_nodes = len(weights)
     graph = fill_graph(edges, n_nodes)
     by_fill = n_nodes <= _MIN_FILL_NODES
     score = np.full(n_nodes, _UNSCORED)
@@ -59,7 +65,7 @@ def greedy_order(stop: Stop, edges: Ints, n_nodes: int, limit: int, seed: int) -
     while True:
         for node in clique[:size]:
             if graph.degree[node] <= limit:
-                score[node] = _score(graph, node, by_fill, seed, scratch)
+                score[node] = _score(graph, weights, node, by_fill, seed, scratch)
                 heapq.heappush(queue, (score[node], node))
         while queue and queue[0][0] != score[queue[0][1]]:
             heapq.heappop(queue)
@@ -88,7 +94,7 @@ def greedy_order(stop: Stop, edges: Ints, n_nodes: int, limit: int, seed: int) -
                     list_neighbours(graph, sparser, scratch)
                     for node in scratch[: graph.degree[sparser]]:
                         if score[node] != _UNSCORED and are_joined(graph, node, denser):
-                            score[node] -= _FILL
+                            score[node] -= weights[i] * weights[j] * _FILL
                             heapq.heappush(queue, (score[node], node))
 
     position = n_done

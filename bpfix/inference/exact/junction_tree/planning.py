@@ -9,17 +9,17 @@ import numpy as np
 from bpfix.arrays import Floats, Ints, Mask
 from bpfix.compiled.threads import interruptibly
 from bpfix.errors import TooWideError
-from bpfix.inference.exact.breadth_first import breadth_first_order
-from bpfix.inference.exact.buckets import BUCKET, Layout, lay_out, room_for
-from bpfix.inference.exact.min_fill import greedy_order
-from bpfix.inference.exact.separators import NONE, Members, Separators, find_separators
-from bpfix.memory import ALWAYS_THERE, spare_memory
-from bpfix.model import Model
+from bpfix.inference.exact.junction_tree.buckets import BUCKET, Layout, lay_out, room_for
+from bpfix.inference.exact.junction_tree.separators import NONE, Members, Separators, find_separators
+from bpfix.inference.exact.limits import MEMORY_BUDGET, MOST_WORK, Budget, memory_budget
+from bpfix.inference.exact.orders.breadth_first import breadth_first_order
+from bpfix.inference.exact.orders.min_fill import greedy_order
+from bpfix.memory import ALWAYS_THERE
+from bpfix.model import IsingModel
 from bpfix.model.topology import components
 
-MEMORY_BUDGET = 3 * 2**30  # bytes, for the junction tree of one component
-_SPARE_SHARE = 0.7  # of the memory that is left, which it may take
-MOST_ENTRIES = 1e12  # in its tables, which take about two hours
+WORK_PER_ENTRY = 5  # of its tables
+MOST_ENTRIES = MOST_WORK / WORK_PER_ENTRY
 WIDEST = 30  # table indices have 32 bits
 _COUNTED_WIDTH = 250  # widths are counted up to here, for the error message
 _ENTRY_BYTES = 8
@@ -131,39 +131,40 @@ class Plan:
         is_narrow = self.widths <= width_limit(max_width)
         return is_narrow & (self.memory <= self.max_memory) & (self.entries <= max_entries)
 
-    def require_fit(self, max_width: int | None) -> None:
+    def is_within(self, budget: Budget) -> bool:
+        """Whether all components are."""
         width, memory, entries = self.peak
-        if width <= width_limit(max_width) and memory <= self.max_memory and entries <= MOST_ENTRIES:
+        is_narrow = width <= width_limit(budget.max_width)
+        return is_narrow and memory <= self.max_memory and WORK_PER_ENTRY * entries <= budget.most_work
+
+    def require_within(self, budget: Budget) -> None:
+        if self.is_within(budget):
             return
+        (width, memory, _), max_width = self.peak, budget.max_width
         found = f"over {_COUNTED_WIDTH}" if width > _COUNTED_WIDTH else width
         if max_width is not None and width > max_width:
             limit = f"the limit is {max_width}"
         elif memory > self.max_memory:
             limit = f"its tables do not fit the budget of {self.max_memory / 2**30:.3g} GiB"
         else:
-            limit = f"its tables pass the limits of width {WIDEST} and {MOST_ENTRIES:.0e} entries"
+            limit = f"its tables pass the limits of width {WIDEST} and {budget.most_work / WORK_PER_ENTRY:.0e} entries"
         raise TooWideError(f"too wide for exact inference: the elimination width is {found}, and {limit}")
 
-    def restrict(self, part: Model, kept: Mask) -> "Plan":
+    def restrict(self, part: IsingModel, kept: Mask) -> "Plan":
         """The plan for `part`, which holds the whole components whose nodes `kept` selects."""
         position = np.cumsum(kept) - 1
         return plan_from(part, position[self.order[kept[self.order]]], self.max_memory)
 
 
-def plan_from(model: Model, order: Ints, max_memory: float = np.inf) -> Plan:
+def plan_from(model: IsingModel, order: Ints, max_memory: float = np.inf) -> Plan:
     return Plan(model.edges, order, components(model.edges, model.n_nodes), max_memory)
 
 
-def plan_for(model: Model, max_width: int | None = None, max_memory: float = MEMORY_BUDGET) -> Plan:
+def plan_for(model: IsingModel, max_width: int | None = None, max_memory: float = MEMORY_BUDGET) -> Plan:
     """The cheapest of several orders, component by component. The last few graphs' plans are remembered."""
     plan = _remembered(model.edges.tobytes(), model.n_nodes, width_limit(max_width), max_memory)
     budget = memory_budget(max_memory) if plan.peak.memory > ALWAYS_THERE else max_memory
     return plan if budget == max_memory else replace(plan, max_memory=budget)
-
-
-def memory_budget(wanted: float = MEMORY_BUDGET) -> float:
-    """The bytes that are wanted, or fewer if the process has less to spare."""
-    return min(wanted, _SPARE_SHARE * spare_memory())
 
 
 def width_limit(max_width: int | None) -> int:
@@ -184,7 +185,7 @@ def _search(edges: Ints, n_nodes: int, limit: int, max_memory: float) -> Plan:
         return best
     n_attempts = min(1 + _SEARCHED_NODES // n_nodes, _MOST_ATTEMPTS)
     for attempt in range(n_attempts):
-        greedy = greedy_order(edges, n_nodes, WIDEST, attempt).order
+        greedy = greedy_order(edges, np.ones(n_nodes, np.int64), WIDEST, attempt).order
         layered = breadth_first_order(edges, n_nodes, attempt + 1)
         for order in (greedy, layered):
             best = _cheaper(best, Plan(edges, order, component, max_memory), limit)

@@ -11,10 +11,10 @@ from bpfix.compiled.kernels import long_kernel
 from bpfix.compiled.lanes import allocate_packs, value_in
 from bpfix.compiled.packs import one_of, width_of
 from bpfix.compiled.threads import Stop, available_threads, run_together, stopping, using_threads
-from bpfix.inference.exact.buckets import Layout
-from bpfix.inference.exact.cliques import make_tree
-from bpfix.inference.exact.junction_tree import calibrate
-from bpfix.inference.exact.planning import Plan
+from bpfix.inference.exact.junction_tree.buckets import Layout
+from bpfix.inference.exact.junction_tree.cliques import make_tree
+from bpfix.inference.exact.junction_tree.passes import calibrate
+from bpfix.inference.exact.junction_tree.planning import Plan
 from bpfix.inference.factors import PLUS, node_weights
 from bpfix.memory import ALWAYS_THERE, require_memory, spare_memory
 

@@ -17,9 +17,9 @@ from bpfix.compiled.jit import helper, leaf
 from bpfix.compiled.lanes import constant
 from bpfix.compiled.packs import Pack, any_below, is_logarithmic, maximum, minimum, splat, width_of
 from bpfix.compiled.threads import Stop, stopping
-from bpfix.inference.exact.buckets import Layout
-from bpfix.inference.exact.separators import NONE, Members
-from bpfix.inference.exact.tables import (
+from bpfix.inference.exact.junction_tree.buckets import Layout
+from bpfix.inference.exact.junction_tree.separators import NONE, Members
+from bpfix.inference.exact.junction_tree.tables import (
     SLICE_SIZE,
     Table,
     bit_in_turn,

@@ -11,7 +11,7 @@ import numpy as np
 from bpfix.arrays import Array, Floats, Ints
 from bpfix.compiled.jit import helper, leaf
 from bpfix.compiled.kernels import kernel
-from bpfix.inference.exact.separators import NONE, Members, Separators
+from bpfix.inference.exact.junction_tree.separators import NONE, Members, Separators
 
 _BUCKET_FIELDS = [
     "node",

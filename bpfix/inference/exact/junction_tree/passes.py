@@ -11,8 +11,8 @@ from bpfix.compiled.kernels import long_kernel
 from bpfix.compiled.lanes import accumulate, spill
 from bpfix.compiled.packs import Pack, as_packs, one_of, width_of
 from bpfix.compiled.threads import Stop, stopping
-from bpfix.inference.exact.buckets import Layout
-from bpfix.inference.exact.cliques import Tree, collect, distribute, make_tree
+from bpfix.inference.exact.junction_tree.buckets import Layout
+from bpfix.inference.exact.junction_tree.cliques import Tree, collect, distribute, make_tree
 from bpfix.inference.factors import node_weights
 from bpfix.model.potentials import Potentials
 

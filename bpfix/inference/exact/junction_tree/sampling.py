@@ -16,9 +16,9 @@ from bpfix.compiled.lanes import allocate_packs, value_in
 from bpfix.compiled.packs import Pack, is_maximising, one_of, width_of
 from bpfix.compiled.random import derive, fine_uniform
 from bpfix.compiled.threads import Stop, stopping
-from bpfix.inference.exact.buckets import Layout
-from bpfix.inference.exact.cliques import Tree, make_tree
-from bpfix.inference.exact.junction_tree import pass_to_root, restore_odds
+from bpfix.inference.exact.junction_tree.buckets import Layout
+from bpfix.inference.exact.junction_tree.cliques import Tree, make_tree
+from bpfix.inference.exact.junction_tree.passes import pass_to_root, restore_odds
 from bpfix.inference.factors import node_weights
 
 

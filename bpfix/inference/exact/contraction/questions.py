@@ -1,0 +1,104 @@
+"""What a plan can answer: the probabilities of all table entries, random states, and the best states."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from bpfix.arrays import Array, Floats
+from bpfix.inference.exact.contraction import decoding
+from bpfix.inference.exact.contraction.leaves import Impossible, Leaves, leaves_of
+from bpfix.inference.exact.contraction.passes import go_down
+from bpfix.inference.exact.contraction.planning import Contraction
+from bpfix.inference.exact.contraction.products import MAXIMA, WEIGHTS
+from bpfix.inference.exact.contraction.running import leaves_of_slices, passed_up, with_progress
+
+_WORK_PER_STATE = 30  # of one node in one row
+
+
+class Probabilities(NamedTuple):
+    log_z: float
+    of_entries: Floats  # as in the model's leaves; of a factor that is not whole, some states are lumped
+
+
+def probabilities(plan: Contraction) -> Probabilities:
+    return with_progress(plan, partial(_probabilities, plan))
+
+
+def _probabilities(plan: Contraction, meter: Floats) -> Probabilities:
+    model, memory = plan.model, np.empty(plan.slices.schedule.n_entries)
+    log_z, of_entries = -np.inf, np.zeros(model.structure.table_start[-1] + 1 + len(model.log_likelihoods))
+    for leaves in leaves_of_slices(plan):
+        done = passed_up(WEIGHTS, plan, leaves, memory, meter)
+        if (of_slice := done.log_z) == -np.inf:
+            continue
+        for segment in done.segments_downwards():
+            go_down.briefly(done.arithmetic, done.schedule, segment, memory, done.scales, meter)
+        if log_z == -np.inf:
+            log_z, of_entries[leaves.entries] = of_slice, memory[: len(leaves.entries)]
+            continue
+        before, log_z = log_z, float(np.logaddexp(log_z, of_slice))
+        of_entries *= np.exp(before - log_z)
+        of_entries[leaves.entries] += np.exp(of_slice - log_z) * memory[: len(leaves.entries)]
+    if log_z == -np.inf:
+        raise Impossible
+    return Probabilities(log_z, of_entries)
+
+
+def draw_states(plan: Contraction, n_samples: int, seed: int) -> Array:
+    """(sample, node) independent draws."""
+    work = _WORK_PER_STATE * n_samples * plan.model.n_nodes
+    return with_progress(plan, partial(_draw_states, plan, n_samples, np.random.default_rng(seed)), work)
+
+
+def _draw_states(plan: Contraction, n_samples: int, rng: np.random.Generator, meter: Floats) -> Array:
+    """Each slice takes over each sample with the chance of its share of the weight so far."""
+    memory, log_z = np.empty(plan.slices.schedule.n_entries), -np.inf
+    samples = np.empty((n_samples, plan.model.n_nodes), np.int32)
+    for leaves in leaves_of_slices(plan):
+        done = passed_up(WEIGHTS, plan, leaves, memory, meter)
+        if done.log_z == -np.inf:
+            continue
+        log_z = np.logaddexp(log_z, done.log_z)
+        rows = np.flatnonzero(rng.random(n_samples) < np.exp(done.log_z - log_z))
+        states, seed = np.zeros((plan.model.n_nodes, len(rows)), np.int32), int(rng.integers(2**62))
+        for segment in done.segments_downwards():
+            decoding.draw.briefly(done.arithmetic, done.schedule, segment, memory, seed, states)
+        samples[rows] = _as_in_the_model(plan, leaves, states)
+    if log_z == -np.inf:
+        raise Impossible
+    return samples
+
+
+def best_states(plan: Contraction, k: int) -> Array:
+    """(state, node) the k best in falling order, or all that are possible if those are fewer."""
+    return with_progress(plan, partial(_best_states, plan, k), _WORK_PER_STATE * k * plan.model.n_nodes)
+
+
+def _best_states(plan: Contraction, k: int, meter: Floats) -> Array:
+    memory = np.empty(plan.slices.schedule.n_entries)
+    log_weights, best = np.empty(0), np.empty((0, plan.model.n_nodes), np.int32)
+    for leaves in leaves_of_slices(plan):
+        done = passed_up(MAXIMA, plan, leaves, memory, meter)
+        if done.log_z == -np.inf:
+            continue
+        losses, states = np.append(0, np.full(k - 1, np.inf)), np.zeros((plan.model.n_nodes, k), np.int32)
+        for segment in done.segments_downwards():
+            decoding.branch.briefly(MAXIMA, done.schedule, segment, memory, losses, states)
+        log_weights = np.append(log_weights, done.log_z - losses)
+        kept = np.argsort(-log_weights, kind="stable")[: min(k, np.count_nonzero(log_weights > -np.inf))]
+        log_weights, best = log_weights[kept], np.vstack([best, _as_in_the_model(plan, leaves, states)])[kept]
+    if not len(best):
+        raise Impossible
+    return best
+
+
+def _as_in_the_model(plan: Contraction, leaves: Leaves, states: Array) -> Array:
+    """From (node, row) numbers among the states that were left, to (row, node) numbers among all states."""
+    n_nodes = plan.model.n_nodes
+    own_start, whole_start = (
+        some.structure.table_start[-n_nodes - 1 : -1] for some in (leaves, leaves_of(plan.model))
+    )
+    for node in np.flatnonzero(leaves.structure.scopes.n_states < plan.model.n_states):
+        states[node] = leaves.entries[own_start[node] + states[node]] - whole_start[node]
+    return states.T

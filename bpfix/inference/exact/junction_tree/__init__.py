@@ -1,0 +1,1 @@
+"""Exact inference for spins, by the junction tree algorithm."""

@@ -1,0 +1,1 @@
+"""Elimination orders of a graph, from which junction trees and contraction trees both start."""
