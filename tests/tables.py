@@ -46,7 +46,7 @@ class Plain(NamedTuple):
 
 @st.composite
 def plain_models(draw, scales=(1,), is_possible=True):
-    """With zeros, evidence, nodes of one state, repeated and empty scopes, idle axes and several components."""
+    """With zeros, evidence, nodes of one state, repeated or empty scopes, idle axes and components."""
     n_states = draw(st.lists(st.integers(1, 4), min_size=1, max_size=6))
     rng = np.random.default_rng(draw(st.integers(0, 10**6)))
     spared = [int(rng.integers(count)) for count in n_states]

@@ -59,5 +59,6 @@ def test_exact_inference_keeps_within_what_is_left(monkeypatch):
 def test_the_default_method_approximates_what_does_not_fit(monkeypatch):
     for module in ("bpfix.memory", "bpfix.inference.exact.limits"):
         monkeypatch.setattr(f"{module}.spare_memory", lambda: 4e7)
-    result = infer(complete(26, coupling_max=0.2), accuracy=0.01, effort=0.03)
+    monkeypatch.setattr("bpfix.inference.exact.plans._MOST_FOR_SPINS", 0)  # or it would be sliced
+    result = infer(complete(24, coupling_max=0.2), accuracy=0.01)
     assert (result.exact, result.converged) == (False, True)

@@ -11,7 +11,7 @@ import pandas as pd
 from bpfix.errors import BpfixError
 from bpfix.experiments.store import SUMMARY, Results, load_run
 from bpfix.files import StrPath
-from bpfix.model import IsingModel
+from bpfix.model import Model
 
 # These change no number, or are columns already.
 _NO_COLUMN = ("name", "cache_dir", "parallel", "graphs", "metrics", "sweep")
@@ -45,7 +45,7 @@ class Collection:
     def models(self) -> pd.DataFrame:
         return self._joined([run.models for run in self.runs])
 
-    def model(self, row: Mapping[str, Any] | pd.Series) -> IsingModel:
+    def model(self, row: Mapping[str, Any] | pd.Series) -> Model:
         return next(run for run in self.runs if str(run.folder) == row["run"]).model(row)
 
     def _joined(self, tables: Sequence[pd.DataFrame]) -> pd.DataFrame:

@@ -25,6 +25,7 @@ from bpfix.model import FactorGraph
 PEER_SECONDS, PEER_BYTES = 20, 7e9
 SLOW = 0.01  # seconds of pyAgrum; the quicker networks count as small
 REPEATS_SECONDS = 0.5
+ROUNDING = 1e-5  # of the files' rows, which pyAgrum takes to sum to 1
 
 
 class Problem(NamedTuple):
@@ -68,7 +69,8 @@ def for_pyagrum(model: FactorGraph) -> Any:
                 peer.addArc(parent, scope[-1])
             peer.cpt(scope[-1]).fillWith(table.ravel().tolist())
         else:
-            tensor = gum.Tensor(*map(peer.variable, scope[::-1])).fillWith(table.ravel().tolist())
+            scaled = table / table.max()  # or its products overflow
+            tensor = gum.Tensor(*map(peer.variable, scope[::-1])).fillWith(scaled.ravel().tolist())
             tensors[frozenset(scope)] = (
                 tensors[key] * tensor if (key := frozenset(scope)) in tensors else tensor
             )
@@ -137,20 +139,13 @@ def first_answers(all_problems: Iterator[Problem]) -> list[Problem]:
     for problem in all_problems:
         (ours, result), (theirs, marginals) = time_bpfix(problem), in_own_process(problem)
         for label, marginal in zip(result.labels, marginals or [], strict=False):
-            np.testing.assert_allclose(
-                result.distribution(label), marginal, atol=1e-5
-            )  # rows sum to 1 ± 1e-7
+            np.testing.assert_allclose(result.distribution(label), marginal, atol=ROUNDING)
         if theirs < SLOW:
             small += [problem] * (result.model.origin.kind == "BIF file")
             continue
         ratios.append(theirs / ours)
-        over = "" if marginals else "over "
-        print_row(
-            problem.name,
-            readable(ours),
-            f"{'' if marginals else 'fails after '}{readable(theirs)}",
-            f"{over}{ratios[-1]:.1f}×",
-        )
+        fails, over = ("", "") if marginals else ("fails after ", "over ")
+        print_row(problem.name, readable(ours), fails + readable(theirs), f"{over}{ratios[-1]:.1f}×")
     print_row("geometric mean", "", "", f"{math.exp(np.log(ratios).mean()):.1f}×")
     return small
 

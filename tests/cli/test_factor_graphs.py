@@ -128,7 +128,7 @@ def test_a_sweep_over_a_folder(cli):
     # The second run finds the references in the cache.
     for methods, folder in (("[exact]", "first"), ("[auto,kikuchi,guesses.first]", "run")):
         assert cli("run", *settings, f"sweep.method={methods}", "--out", folder)[0] == 0
-    run = bpfix.experiments.load_run("run")
+    run = bpfix.experiments.load("run")
     rows = run.models.set_index(["file", "method"])
     truth = bpfix.infer(MODEL, evidence={"lawn": "soaked"}).marginals
     assert rows.l1_error["garden.bif", "guesses.first"] == pytest.approx(2 * (1 - truth[:, 0]).mean())

@@ -220,7 +220,7 @@ def test_a_torus_beyond_the_junction_tree():
 
 def test_methods_for_spins_refuse_tables_and_users_methods_get_them():
     model = dense(3, 3).model
-    with pytest.raises(BpfixError, match="kikuchi needs an Ising model; .* are auto, exact"):
+    with pytest.raises(BpfixError, match=r"kikuchi needs an Ising model; .* are auto, exact"):
         infer(model, "kikuchi")
 
     def mine(model):

@@ -80,6 +80,8 @@ def _restricted(leaves: Leaves, allowed: Mask, is_axis: Mask) -> Leaves:
     whole = leaves.structure
     n_states = np.add.reduceat(allowed, whole.state_start[:-1], dtype=np.int64)
     is_axis = is_axis & (n_states[whole.scopes.nodes] > 1)
+    if allowed.all() and is_axis.all():
+        return leaves
     structure = whole.narrowed(n_states, is_axis)
     entries = _entries_left(_layout_of(whole), allowed, is_axis, structure.table_start)
     return Leaves(structure, leaves.logs[entries], leaves.entries[entries])

@@ -156,7 +156,7 @@ def _is_within_a_line(axis: Ints) -> bool:
 
 
 class _Matrices(NamedTuple):
-    """A table's tile. Its entries come in runs, in the table's own order, so that whole cache lines are used."""
+    """A table's tile. It is copied in runs, in the table's own order, which suits the cache."""
 
     values: Floats  # (batch, row, column)
     flat: Floats  # the same memory

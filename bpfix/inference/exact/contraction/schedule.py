@@ -125,7 +125,8 @@ def _rank(tree: Tree, node: int) -> int:
 @kernel
 def _lay_out(tree: Tree, steps: np.ndarray) -> Ints:
     scopes, n_leaves = tree.scopes, len(steps) + 1
-    axes, n_used = np.full((len(scopes.nodes) + 1, 5), 0), 0
+    n_kept_axes = len(scopes.nodes) - scopes.start[n_leaves]
+    axes, n_used = np.full((n_kept_axes + len(scopes.n_states), 5), 0), 0  # each node is summed out once
     axis_of = np.empty(len(scopes.n_states), np.int64)
     for index in range(len(steps)):
         step, own, n_axes = steps[index], axes[n_used:], 0

@@ -10,13 +10,14 @@ from bpfix.inference.exact.contraction.annealing import anneal, movable_steps
 from bpfix.inference.exact.contraction.costs import work_of
 from bpfix.inference.exact.contraction.tree import Tree, steps_from, tree_of
 from bpfix.inference.exact.orders.breadth_first import breadth_first_order
-from bpfix.inference.exact.orders.min_fill import MOST_WEIGHT, greedy_order
+from bpfix.inference.exact.orders.min_fill import MIN_FILL_NODES, MOST_WEIGHT, eliminate, greedy_order
 from bpfix.model.structure import MOST_AXES, Structure
 
 _WEIGHT_PER_BIT = 4  # of a node's states, in the greedy order
+_FEW_NEIGHBOURS = 16  # up to which minimum fill-in is quick on a graph of any size
 _WORK_PER_MOVE = 65
 _WORK_PER_TABLE = 500  # of working out a tree
-_LAYERED_FROM = 1e8  # work; on a large grid, that order is far better than the greedy one
+_LAYERED_FROM = 1_000  # work for each table; on a grid or a band, that order is better than the greedy one
 _FIRST_SWEEPS = 16  # each round of annealing has twice as many as the last
 _HOT, _COLD = 2.0, 20.0  # β at the start and at the end of a round
 _SHARE = 0.3  # of the work of the best tree, or of the limit on that, which the search may take
@@ -29,7 +30,7 @@ _HOPELESS_SWEEPS = 2**14
 def best_tree(structure: Structure, most_work: float) -> Tree:
     """The search gives up once no tree within `most_work` is in sight. It depends on nothing else."""
     best = greedy_tree(structure)
-    if work_of(best) > _LAYERED_FROM:
+    if work_of(best) > _LAYERED_FROM * structure.n_factors:
         layered = _tree_from(structure, breadth_first_order(structure.edges, structure.n_nodes, 0))
         best = min(best, layered, key=work_of)
     n_sweeps, spent = _FIRST_SWEEPS, 0
@@ -47,6 +48,10 @@ def best_tree(structure: Structure, most_work: float) -> Tree:
 def greedy_tree(structure: Structure, most_neighbours: int = MOST_AXES - 1) -> Tree:
     bits = np.log2(structure.scopes.n_states)
     weights = np.clip(np.rint(_WEIGHT_PER_BIT * bits), 1, MOST_WEIGHT).astype(np.int64)
+    if structure.n_nodes > MIN_FILL_NODES:
+        narrow = eliminate(structure.edges, weights, _FEW_NEIGHBOURS, 0, True)
+        if narrow.n_within_limit == structure.n_nodes:
+            return _tree_from(structure, narrow.order)
     return _tree_from(structure, greedy_order(structure.edges, weights, most_neighbours, 0).order)
 
 

@@ -147,7 +147,8 @@ class Plan:
         elif memory > self.max_memory:
             limit = f"its tables do not fit the budget of {self.max_memory / 2**30:.3g} GiB"
         else:
-            limit = f"its tables pass the limits of width {WIDEST} and {budget.most_work / WORK_PER_ENTRY:.0e} entries"
+            most_entries = budget.most_work / WORK_PER_ENTRY
+            limit = f"its tables pass the limits of width {WIDEST} and {most_entries:.0e} entries"
         raise TooWideError(f"too wide for exact inference: the elimination width is {found}, and {limit}")
 
     def restrict(self, part: IsingModel, kept: Mask) -> "Plan":
