@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser, argv: Sequence[str]) -> None:
     add = parser.add_argument
     add("--task", type=str.lower, choices=list(_FORMATS)[:-1], default="marginals", help="default: marginals")
     add("--pairs", type=Path, metavar="FILE", help="for --task pairs: source and target; default: the edges")
-    add("--variables", action="append", default=[], metavar="A,B", help="for --task joint")
+    add("--variables", action="append", default=[], metavar="A,B", help="for --task joint; may be repeated")
     add(
         "--cases",
         type=Path,
@@ -76,7 +76,7 @@ def main(args: argparse.Namespace) -> int:
 
             figure: Any = distributions if isinstance(model, FactorGraph) else marginals
             figure.require_drawable(model, args.plot)
-        with sparing_the_compiler(model, args.method, task):
+        with sparing_the_compiler(model, args.method, task, options):
             answer = _answer(args, task, model, options)
         report = report_of(answer)
         content = answers.FORMATS[form](report)
@@ -96,7 +96,6 @@ def main(args: argparse.Namespace) -> int:
 
 def _answer(args: argparse.Namespace, task: str, model: "Model", options: dict[str, Any]) -> "Answer":
     from bpfix.formats import cases
-    from bpfix.formats.cells import split_line
     from bpfix.inference.methods import infer
 
     if task == "marginals":
@@ -106,10 +105,18 @@ def _answer(args: argparse.Namespace, task: str, model: "Model", options: dict[s
     if args.pairs:
         options["pairs"] = cases.read_pairs(args.pairs)
     if args.variables:
-        options["variables"] = [name for names in args.variables for name in split_line(names, ",")]
+        options["variables"] = _listed_labels(args.variables, model)
     if args.cases:
         options["cases"] = cases.read_cases(args.cases, model)
     return args.routine(model, args.seed, **options)
+
+
+def _listed_labels(arguments: list[str], model: "Model") -> list[str]:
+    """Each argument is a list between commas, unless it is a label that has commas in it."""
+    from bpfix.formats.cells import split_line
+
+    labels = set(map(str, model.labels))
+    return [name for text in arguments for name in ([text] if text in labels else split_line(text, ","))]
 
 
 def _exactly(model: "Model", options: dict[str, Any]) -> dict[str, Any]:

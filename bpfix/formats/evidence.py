@@ -43,12 +43,19 @@ def parse_observations(observations: Iterable[str], model: Model) -> Evidence:
         label, state = observation[:sign].strip(), observation[sign + 1 :].strip()
         cells = split_line(state, ",")
         if len(cells) > 1 and state not in model.state_names[model.node_of(label, "the evidence")]:
-            findings.append(
-                (label, tuple(to_numbers(pa.array(cells), ",", lambda _: "a likelihood").tolist()))
-            )
+            findings.append((label, _likelihoods_in(cells, label)))
         else:
             findings.append((label, state_of(state, label, model)))
     return _collected(findings, model)
+
+
+def _likelihoods_in(cells: list[str], label: str) -> tuple[float, ...]:
+    if not all(map(is_number, cells)):
+        raise BpfixError(
+            f"--observe has {','.join(cells)!r:.60} for node {label!r}, which is neither one state nor "
+            "likelihoods; for several nodes, repeat --observe"
+        )
+    return tuple(to_numbers(pa.array(cells), ",", lambda _: f"a likelihood of node {label!r}").tolist())
 
 
 def _findings(content: Content, model: Model | None) -> Iterable[tuple[Hashable, Any]]:

@@ -18,6 +18,7 @@ KNOWN = (
     "MATLAB, Matrix Market), UAI, libDAI, BIF, XMLBIF, NET, QUBO, dimod's COO and JSON, GraphML and GML"
 )
 _COMMENTS = r"\s*(((#|%|//|c\b).*\n|/\*(?s:.*?)\*/)\s*)*+"
+_OF_OTHER_TOOLS = {".xdsl": "GeNIe", ".dsl": "GeNIe", ".dne": "Netica", ".neta": "Netica"}
 _HEAD = 100_000  # bytes that are looked at
 
 
@@ -32,7 +33,7 @@ _FORMATS = [
     _Format(".qubo", r"p\W+qubo\W", lambda content: bare_list.qubo_terms(content.text)),
     _Format(".fg", r"\d+[ \t]*\n\s*(#.*\n\s*)*\d+[ \t]*\n", lambda content: libdai.read(content.text)),
     _Format(".bif", r"(network|variable)\b[^\n{]*\s*\{", lambda content: bif.read(content.text)),
-    _Format(".net", r"(net|(discrete\s+)?node\s+\S+)\s*\{", lambda content: net.read(content.text)),
+    _Format(".net", r"(net|(class|(discrete\s+)?node)\s+\S+)\s*\{", lambda content: net.read(content.text)),
     _Format(".xmlbif .bifxml", r"(?=<)(?s:.*?)<BIF\b", lambda content: xmlbif.read(content.data)),
     _Format(".json", r"[{\[]\s*[\"{\[]", libraries.json_terms),
     _Format(".graphml", r"<(\?xml|graphml)", libraries.graphml_terms),
@@ -44,6 +45,10 @@ def read_content(content: Content, form: str | None = None) -> Terms | FactorGra
     """The terms of an Ising model as they are written, or a factor graph."""
     if not content.data.strip():
         raise BpfixError("the file is empty")
+    if content.suffix in _OF_OTHER_TOOLS:
+        raise BpfixError(
+            f"bpfix cannot read {_OF_OTHER_TOOLS[content.suffix]}'s files; save the network as .net"
+        )
     if (arrays := array_files.find_arrays(content)) is not None:
         return array_files.terms_of(arrays, form)
     if known := next((known for known in _FORMATS if content.suffix in known.suffixes.split()), None):

@@ -20,7 +20,7 @@ from bpfix.model.conventions import Origin, require_beta
 from bpfix.model.evidence import NodeFinder
 from bpfix.model.states import Names, checked_names, find_state, is_soft, log_likelihoods
 from bpfix.model.structure import Structure, owners_of, positions_in
-from bpfix.model.tables import Tables, read_factors
+from bpfix.model.tables import Tables, as_pairs, read_factors, require_order_of_states
 
 _MOST_LOG_WEIGHT = 1e290  # so that a sum of them is finite
 
@@ -32,7 +32,7 @@ class FactorGraph:
     Args:
         n_states: (N,) how many states each node has.
         factors: pairs of a scope and a table of weights, which has an axis for each node of the scope. A
-            scope lists positions or labels. A weight of 0 forbids those states.
+            scope lists positions, or labels that are not integers. A weight of 0 forbids those states.
         labels: distinct names of the nodes; 0 … N-1 by default.
         state_names: for each node, or by label, the names of its states; their numbers by default.
         constant: added to log Z.
@@ -63,7 +63,9 @@ class FactorGraph:
         if not (isinstance(constant, Real) and math.isfinite(constant)):
             raise BpfixError(f"constant must be a finite number, not {constant!r}")
         labels = checks.distinct_labels(labels, len(counts))
-        model = self.from_tables(read_factors(counts, factors, labels), labels, state_names)
+        pairs = as_pairs(factors)
+        model = self.from_tables(read_factors(counts, pairs, labels), labels, state_names)
+        require_order_of_states(pairs, model.structure, labels, model.state_names)
         vars(self).update(vars(model), constant=float(constant))
 
     @classmethod
@@ -200,7 +202,18 @@ class FactorGraph:
                 own.fill(-np.inf)
                 own[state] = best
             if best == -np.inf:
-                raise BpfixError(f"the evidence has probability zero: it leaves variable {label!r} no state")
+                raise _no_state_left(label)
+        return self.with_likelihoods(logs)
+
+    def observing(self, nodes: Ints, states: Ints) -> FactorGraph:
+        """Like `condition`, for distinct positions and the numbers of their states."""
+        start = self.structure.state_start
+        seen = self.log_likelihoods[start[nodes] + states]
+        if (index := first_true(seen == -np.inf)) is not None:
+            raise _no_state_left(self.labels[nodes[index]])
+        logs = self.log_likelihoods.copy()
+        logs[positions_in(start[nodes], self.n_states[nodes])] = -np.inf
+        logs[start[nodes] + states] = seen
         return self.with_likelihoods(logs)
 
     def with_likelihoods(self, log_likelihoods: Floats) -> FactorGraph:
@@ -256,6 +269,10 @@ class FactorGraph:
         if (stray := first_true(~((x >= 0) & (x < self.n_states) & (x == np.floor(x))))) is not None:
             raise BpfixError(f"variable {self.labels[stray % self.n_nodes]!r} has no state {x.flat[stray]:g}")
         return x.astype(np.int64)
+
+
+def _no_state_left(label: Hashable) -> BpfixError:
+    return BpfixError(f"the evidence has probability zero: it leaves variable {label!r} no state")
 
 
 def _times(beta: float, logs: Floats) -> Floats:

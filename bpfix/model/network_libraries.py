@@ -47,7 +47,8 @@ def _in_order(factor: Any, states: dict[Hashable, Names]) -> Floats:
 
 
 def from_pyagrum(model: Any) -> Network:
-    if not (hasattr(model, "variable") and (hasattr(model, "cpt") or hasattr(model, "factor"))):
+    has_tables = hasattr(model, "variable") and (hasattr(model, "cpt") or hasattr(model, "factor"))
+    if not has_tables or hasattr(model, "isDecisionNode"):
         raise BpfixError(
             f"expected a Bayesian network or Markov random field of pyAgrum, not a {type(model).__name__}"
         )

@@ -1,13 +1,13 @@
 """The states of a factor graph's nodes: their names, and reading evidence about them."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from bpfix.arrays import Floats
-from bpfix.errors import BpfixError
+from bpfix.errors import BpfixError, warn
 
 Names = Sequence[Hashable]  # of one node's states; a range if they have only their numbers
 _TRUTHS = {True: ("true", "yes"), False: ("false", "no")}
@@ -54,7 +54,8 @@ def listed(names: Names) -> str:
 def find_state(state: Any, names: Names, label: Hashable, by_number: bool = True) -> int:
     """The number of a state that is given by its name or, failing that, by its number.
 
-    Text finds a name in any letter case, or the number that it spells unless the names are numerals too.
+    Text finds a name in any letter case. A number is a name where the names are numbers, and so is a numeral
+    where they are numerals.
     """
     if isinstance(state, SpeltSpin):
         state = state.spelling
@@ -62,25 +63,48 @@ def find_state(state: Any, names: Names, label: Hashable, by_number: bool = True
         state = state.item()
     if isinstance(state, float) and state.is_integer():
         state = int(state)
-    if state in names:
+    if _is_named(state, names):
         return names.index(state)
-    found = _by_text(state, names, by_number) if isinstance(state, (str, bool)) else state
-    if isinstance(found, Integral) and 0 <= int(found) < len(names):
-        return int(found)
-    raise BpfixError(f"variable {label!r} has no state {state!r:.60}; its states are {listed(names)}")
+    found = _by_text(state, names) if isinstance(state, (str, bool)) else None
+    if found is None and by_number:
+        found = _by_number(state, names, label)
+    if found is None:
+        advice = f'; for that name, give "{state}"' if _is_named(str(state), names) else ""
+        raise BpfixError(
+            f"variable {label!r} has no state {state!r:.60}; its states are {listed(names)}{advice}"
+        )
+    return found
 
 
-def _by_text(state: str | bool, names: Names, by_number: bool) -> int | None:
+def _is_named(state: Any, names: Names) -> bool:
+    """A range would compare text with each of its numbers."""
+    return not (isinstance(state, str) and isinstance(names, range)) and state in names
+
+
+def _by_text(state: str | bool, names: Names) -> int | None:
     texts = [] if isinstance(names, range) else [str(name).lower() for name in names]
-    spellings = _TRUTHS[state] if isinstance(state, bool) else (state.strip().lower(),)
-    matches = [number for number, text in enumerate(texts) if text in spellings]
-    if matches or isinstance(state, bool):
-        return matches[0] if len(matches) == 1 else None
-    numeral = spellings[0].removesuffix(".0")  # as pandas writes a column of numbers that has gaps
-    if numeral in texts:
-        return texts.index(numeral)
-    is_number = numeral.isdecimal() and len(numeral) < 19 and not any(text.isdecimal() for text in texts)
-    return int(numeral) if is_number and by_number else None
+    spellings = _TRUTHS[state] if isinstance(state, bool) else (state.strip().lower(), _numeral(state))
+    for spelling in spellings:
+        if texts.count(spelling) == 1:
+            return texts.index(spelling)
+    return None
+
+
+def _numeral(text: str) -> str:
+    return text.strip().removesuffix(".0")  # as pandas writes a column of numbers that has gaps
+
+
+def _by_number(state: Any, names: Names, label: Hashable) -> int | None:
+    others = () if isinstance(names, range) else names
+    if isinstance(state, str) and not any(str(name).isdecimal() for name in others):
+        numeral = _numeral(state)
+        state = int(numeral) if numeral.isdecimal() and len(numeral) < 19 else None
+    if type(state) is not int or not 0 <= state < len(names) or any(type(name) is int for name in others):
+        return None
+    if str(state) in others and others[state] != str(state):
+        advice = f'for that name, give "{state}"'
+        warn(f"{state} is the number of the state {names[state]!r} of variable {label!r}; {advice}")
+    return state
 
 
 def is_soft(finding: Any, names: Names) -> bool:
@@ -93,7 +117,8 @@ def is_soft(finding: Any, names: Names) -> bool:
 def log_likelihoods(finding: Any, names: Names, label: Hashable) -> Floats:
     """From a likelihood for each state, or a mapping from some states to theirs; the others have 0."""
     if hasattr(finding, "items"):
-        by_number = {find_state(state, names, label): value for state, value in finding.items()}
+        by_name = {str(key) if _is_named(str(key), names) else key: value for key, value in finding.items()}
+        by_number = {find_state(state, names, label): value for state, value in by_name.items()}
         finding = [by_number.get(number, 0) for number in range(len(names))]
     values = np.array([value if isinstance(value, Real) else np.nan for value in finding], float)
     if len(values) != len(names) or not ((values >= 0) & (values < np.inf)).all() or not values.any():

@@ -66,7 +66,8 @@ def checked_scopes(n_states: Array, arities: Array, nodes: Array, labels: Sequen
     factor_of = owners_of(start)
     if (stray := first_true(~((nodes >= 0) & (nodes < n_nodes) & (nodes == np.floor(nodes))))) is not None:
         raise BpfixError(
-            f"factor {factor_of[stray]} names variable {nodes[stray]:g}, but they run from 0 to {n_nodes - 1}"
+            f"factor {factor_of[stray]} names variable {nodes[stray]:g}, "
+            f"but the positions run from 0 to {n_nodes - 1}"
         )
     scopes = Scopes(n_states.astype(np.int64), start, nodes.astype(np.int64))
     if (repeat := first_repeat(factor_of * n_nodes + scopes.nodes)) is not None:

@@ -10,6 +10,7 @@ import numpy as np
 from bpfix.arrays import Floats, Ints, Mask
 from bpfix.errors import BpfixError, first_true
 from bpfix.model.evidence import NodeFinder
+from bpfix.model.states import Names, listed
 from bpfix.model.structure import Scopes, Structure, checked_scopes, positions_in, require_storable, starts_of
 
 
@@ -73,7 +74,7 @@ def read_factors(n_states: Floats, factors: Iterable[Any], labels: Sequence[Hash
     find = NodeFinder(labels)
     arities, nodes, shapes, table_of = [], [], [], []
     distinct: dict[int, tuple[int, Any, Floats]] = {}  # by identity; holding the original keeps that unique
-    for factor, (scope, given) in enumerate(_pairs(factors)):
+    for factor, (scope, given) in enumerate(factors):
         members = scope if isinstance(scope, (tuple, list, range, np.ndarray)) else (scope,)
         nodes += [node if isinstance(node, Integral) else find(node, f"factor {factor}") for node in members]
         arities.append(len(members))
@@ -91,13 +92,29 @@ def read_factors(n_states: Floats, factors: Iterable[Any], labels: Sequence[Hash
     return checked_tables(scopes, start[np.array(table_of, np.int64)], weights, labels)
 
 
-def _pairs(factors: Any) -> list[tuple[Any, Any]]:
+def as_pairs(factors: Any) -> list[tuple[Any, Any]]:
     try:
         return [
             (scope, table) for scope, table in (factors.items() if hasattr(factors, "items") else factors)
         ]
     except (TypeError, ValueError):
         raise BpfixError("factors must be pairs of a scope and a table, such as [((0, 1), table)]") from None
+
+
+def require_order_of_states(
+    factors: Iterable[Any], structure: Structure, labels: Sequence[Hashable], state_names: Sequence[Names]
+) -> None:
+    """A pandas table names the states along its axes, and `value_counts` has them in an order of its own."""
+    for factor, (_, table) in enumerate(factors):
+        if not hasattr(table, "axes"):
+            continue
+        for node, axis in zip(structure.scope(factor).tolist(), table.axes, strict=True):
+            given, wanted = list(map(str, axis)), list(map(str, state_names[node]))
+            if given != wanted and set(given) == set(wanted):
+                raise BpfixError(
+                    f"the table of factor {factor} has the states of variable {labels[node]!r} in the order "
+                    f"{listed(given)}, and not {listed(wanted)}; reindex it"
+                )
 
 
 def _as_array(factor: int, table: Any) -> Floats:

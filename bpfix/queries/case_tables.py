@@ -53,7 +53,7 @@ def read_case_table(model: Model, cases: Any) -> CaseTable:
         states[:, nodes] = _of_spins(model, table, nodes)
     else:
         for node, (_, column) in zip(nodes, table.items(), strict=True):
-            states[:, node] = _of_one_node(model, node, column, may_be_names=isinstance(cases, pd.DataFrame))
+            states[:, node] = _of_one_node(model, node, column, may_be_names=is_labelled)
     return CaseTable(table.index, states)
 
 
@@ -78,7 +78,7 @@ def _of_spins(model: IsingModel, table: "pd.DataFrame", nodes: list[int]) -> Arr
 
 
 def _of_one_node(model: FactorGraph, node: int, column: "pd.Series", may_be_names: bool) -> Array:
-    """Numbers in a DataFrame may be names that pandas has read as numbers."""
+    """Numbers in a table may be names that pandas has read as numbers."""
     names, label = model.state_names[node], model.labels[node]
     if any(is_soft(cell, names) for cell in column if column.dtype == object):
         raise BpfixError(f"a case can only give a state of variable {label!r}, not likelihoods")
@@ -86,13 +86,14 @@ def _of_one_node(model: FactorGraph, node: int, column: "pd.Series", may_be_name
     numbers = []
     for code, state in enumerate(distinct.tolist()):
         numeral = f"{state:g}" if may_be_names and type(state) in (int, float) else None
-        if numeral in names and names.index(numeral) != state:
+        if numeral and numeral in names and names.index(numeral) != state:
             raise BpfixError(
                 f"the {numeral} for variable {label!r} could be a state's name or its number; "
                 "give names as text"
             )
+        known = names if may_be_names or isinstance(state, str) else range(len(names))  # an array has numbers
         try:
-            numbers.append(find_state(state, names, label))
+            numbers.append(find_state(state, known, label))
         except BpfixError as error:
             raise BpfixError(f"case {column.index[(codes == code).argmax()]}: {error}") from None
     return np.array([*numbers, UNOBSERVED])[codes]

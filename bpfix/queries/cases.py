@@ -91,8 +91,8 @@ def infer_cases(
     """
     model = with_evidence(model, evidence)
     table = read_case_table(model, cases)
-    solve = partial(infer, model, seed=seed, accuracy=accuracy, effort=effort, max_width=max_width)
-    results, rows = [solve()], None
+    solve = partial(infer, seed=seed, accuracy=accuracy, effort=effort, max_width=max_width)
+    results, rows = [solve(model)], None
     if isinstance(model, IsingModel):
         rows = _solve_spins(model, table, Limits(effort, max_width), results[0].log_z)
     if rows is None:
@@ -113,15 +113,9 @@ def _one_by_one(model: Model, table: CaseTable, solve: Callable[..., Result]) ->
     distinct, first_use, copy_of = np.unique(table.states, axis=0, return_index=True, return_inverse=True)
     results = []
     for states, case in zip(distinct, first_use, strict=True):
-        nodes = np.flatnonzero(states != UNOBSERVED).tolist()
-        # As likelihoods, a state cannot be mistaken for another whose name is that number.
-        findings = {
-            model.labels[node]: _certainly(states[node], len(model.state_names[node])) for node in nodes
-        }
         try:
-            results.append(
-                solve(evidence=findings).updated(model=None, edge_marginals=None, factor_marginals=None)
-            )
+            result = solve(_given(model, states))
+            results.append(result.updated(model=None, edge_marginals=None, factor_marginals=None))
         except BpfixError as error:
             raise type(error)(f"case {table.names[case]}: {error}") from None
     fields = ("marginals", "log_z", "standard_errors", "log_z_error")
@@ -129,8 +123,11 @@ def _one_by_one(model: Model, table: CaseTable, solve: Callable[..., Result]) ->
     return _Rows(*columns), results
 
 
-def _certainly(state: int, n_states: int) -> Floats:
-    return (np.arange(n_states) == state).astype(float)
+def _given(model: Model, states: Array) -> Model:
+    nodes = np.flatnonzero(states != UNOBSERVED)
+    if isinstance(model, IsingModel):
+        return model.condition({model.labels[node]: 2 * states[node] - 1 for node in nodes.tolist()})
+    return model.observing(nodes, states[nodes])
 
 
 def _solve_spins(model: IsingModel, table: CaseTable, limits: Limits, log_z: float) -> _Rows | None:

@@ -81,9 +81,9 @@ def joint(
 
 
 def _find_nodes(model: Model, variables: Any) -> Ints:
-    labels = (
-        list(variables) if isinstance(variables, Iterable) and not isinstance(variables, str) else [variables]
-    )
+    is_list = isinstance(variables, Iterable) and not isinstance(variables, str)
+    is_label = isinstance(variables, tuple) and variables in model.labels
+    labels = list(variables) if is_list and not is_label else [variables]
     if not labels or not all(isinstance(label, Hashable) for label in labels):
         raise BpfixError(f"variables must be a list of labels, such as ['a', 'b'], not {variables!r:.60}")
     nodes = np.array([model.node_of(label) for label in labels])

@@ -1,6 +1,7 @@
 """The k most probable states."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,6 +17,9 @@ from bpfix.model import Model, require_ising
 from bpfix.model.evidence import Evidence
 from bpfix.queries.states import StateRows, most_probable
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 _BYTES_PER_STATE = 64  # of one node or factor in one row, while the rows are found and weighed
 
 
@@ -24,6 +28,10 @@ class BestStates(StateRows):
     """The rows of `states` are distinct, and their `log_weights` fall."""
 
     log_weights: Floats
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row per state, with its log-weight as the index."""
+        return super().to_frame().set_axis(self.log_weights).rename_axis("log_weight")
 
 
 @checked

@@ -93,6 +93,7 @@ def test_plots(cli, n_states):
             "--observe sky=clear --observe rain=yes",
             "variable 'rain' cannot be 'yes', given the other evidence",
         ),
+        ("--observe lawn=dry,rain=yes", "repeat --observe"),
         ("--task joint", "--variables"),
         ("--task pairs", "needs an Ising model"),
         ("--method repair", "needs an Ising model"),
@@ -114,6 +115,13 @@ def test_a_small_file_needs_no_compiler(name, tmp_path):
     assert not list(tmp_path.rglob("*.nb[ic]"))
 
 
+def test_an_approximation_of_a_small_file_is_compiled(cli, monkeypatch):
+    monkeypatch.setattr("bpfix.cli.small_models.uncompiled", None)
+    assert (
+        cli("infer", ROOT / "examples" / "frustrated_grid.uai", "--max-width", 1, "--effort", 0.001)[0] == 0
+    )
+
+
 def test_a_sweep_over_a_folder(cli):
     Path("models").mkdir()
     shutil.copy(GARDEN, "models")
@@ -128,7 +136,7 @@ def test_a_sweep_over_a_folder(cli):
     # The second run finds the references in the cache.
     for methods, folder in (("[exact]", "first"), ("[auto,kikuchi,guesses.first]", "run")):
         assert cli("run", *settings, f"sweep.method={methods}", "--out", folder)[0] == 0
-    run = bpfix.experiments.load("run")
+    run = bpfix.experiments.load_results("run")
     rows = run.models.set_index(["file", "method"])
     truth = bpfix.infer(MODEL, evidence={"lawn": "soaked"}).marginals
     assert rows.l1_error["garden.bif", "guesses.first"] == pytest.approx(2 * (1 - truth[:, 0]).mean())

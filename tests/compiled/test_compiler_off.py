@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from bpfix.inference.methods import METHODS
 
 CALLS = """
+import numpy as np
 import bpfix
 from bpfix import graphs
 from bpfix.inference.methods import METHODS
@@ -26,6 +27,11 @@ calls["sample"] = lambda: bpfix.sample(model, 5).spins
 calls["best"] = lambda: bpfix.most_probable(model).spins
 calls["annealing"] = lambda: bpfix.most_probable(model, max_width=1, **BRIEF).log_weight
 calls["pairs"] = lambda: bpfix.correlations(model, [(0, 5)]).values
+tables = bpfix.FactorGraph([17] * 3, [((i, i - 1 if i else 2), 1 + np.tri(17)) for i in range(3)])
+calls["contraction"] = lambda: bpfix.infer(tables).marginals
+calls["slices"] = lambda: bpfix.exact(tables.tempered(900), max_memory=2000).marginals
+calls["samples of tables"] = lambda: bpfix.sample(tables, 5).states
+calls["best of tables"] = lambda: bpfix.best_states(tables, 3).log_weights
 calls["reweighting"] = lambda: bpfix.repair(model, 1, 0, max_samples=600).marginals
 """
 RUN = "import pickle, sys; pickle.dump({name: call() for name, call in calls.items()}, sys.stdout.buffer)"

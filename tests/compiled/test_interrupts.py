@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 import pytest
 from support import complete
+from tables import dense
 
 import bpfix
 from bpfix import graphs
@@ -26,6 +27,11 @@ CALLS = {
     "batches on threads": (partial(bpfix.belief_propagation, WIDE, 500), SHORT, FOREVER),
     "blocks on threads": (partial(bpfix.belief_propagation, LARGE), SHORT, FOREVER),
     "tempering": (partial(bpfix.tempering, WIDE), BRIEF, ENDLESS),
+    "contraction": (
+        lambda size: bpfix.exact(dense(size, 9).model, max_memory=1e8),
+        {"size": 8},
+        {"size": 13},
+    ),
     "junction tree": (
         lambda length: bpfix.exact(graphs.random_model(graphs.grid(20, length))),
         {"length": 3},

@@ -131,6 +131,8 @@ def test_the_libraries_own_models():
     )
     with pytest.raises(BpfixError, match="not a list"):
         FactorGraph.from_pgmpy([])
+    with pytest.raises(BpfixError, match="not a InfluenceDiagram"):
+        FactorGraph.from_pyagrum(gum.fastID("a->*d->$u"))
 
 
 def test_pyagrums_uai_files(tmp_path):
@@ -207,7 +209,7 @@ PRIOR, ROWS = (
     "rows",
     [
         ROWS,
-        "probability ( b | a ) { default 0 0 1; (y) 0.5, 0.3, 0.2; property note = {x} ; }",
+        "probability ( b | a ) { default 0 0 1; (y) 0.5, 0.3, 0.2; property url = http://x.org/{a} ; }",
         "probability ( b | a ) { table 0.5 0 0.3 0 0.2 1; }",
         'PROBABILITY ( "b" "a" ) { TABLE 0.5 0 0.3 0 0.2 1 }',
     ],
@@ -215,6 +217,18 @@ PRIOR, ROWS = (
 def test_ways_to_write_a_table(rows, tmp_path):
     (tmp_path / "m.bif").write_text(rows + PRIOR + A + B)
     assert_allclose(infer(read_model(tmp_path / "m.bif")).distribution("b"), [0.125, 0.075, 0.8])
+
+
+def test_a_hugin_class_with_numbered_and_interval_states(tmp_path):
+    (tmp_path / "m.net").write_text(
+        'class m\n{\n inputs = ();\n HR_Desc = "a; {b}";\n'
+        'node a { subtype = number; states = ("" ""); state_values = (5 10); }\n'
+        'node b { subtype = interval; states = ("" ""); state_values = (0 1 infinity); }\n'
+        "potential (a) { data = (0.5 0.5); } potential (b | a) { data = ((1 0) (0.2 0.8)); }\n} % class m\n"
+    )
+    model = read_model(tmp_path / "m.net")
+    assert model.state_names == (("5", "10"), ("0 to 1", "1 to infinity"))
+    assert_allclose(infer(model).distribution("b"), [0.6, 0.4])
 
 
 MANY = [f"v{index}" for index in range(40)]
@@ -257,6 +271,7 @@ MANY = [f"v{index}" for index in range(40)]
         ("net", "continuous node a { }", "only discrete chance nodes .*node a"),
         ("net", 'node a { label = "states = (x)"; }', "variable 'a' has no `states"),
         ("xmlbif", "<BIF><VARIABLE TYPE='utility'><NAME>a</NAME></VARIABLE></BIF>", "'a' is a utility node"),
+        ("xdsl", "<smile/>", "cannot read GeNIe's files; save the network as .net"),
         ("xmlbif", "<BIF><VARIABLE>", "cannot read it as XML"),
     ],
 )

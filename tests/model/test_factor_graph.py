@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from numpy.testing import assert_allclose
@@ -8,6 +9,7 @@ from support import constrained_models
 from tables import plain_models
 
 from bpfix import BpfixError, FactorGraph, infer
+from bpfix.errors import BpfixWarning
 
 TABLE = np.arange(1.0, 7).reshape(2, 3)
 
@@ -49,6 +51,23 @@ def test_truth_values_find_their_names():
     assert named().condition({"a": True}).observed.tolist() == [0, -1]
 
 
+def test_names_that_are_numbers():
+    def observed(names, finding):
+        return FactorGraph([3], [], state_names=[names]).condition({0: finding}).observed[0]
+
+    assert [observed([1, 2, 3], finding) for finding in (1, "1", 1.0)] == [0, 0, 0]
+    assert [observed(["1", "2", "3"], finding) for finding in ("1", "1.0", 0, {1: 0.5})] == [0, 0, 0, 0]
+    with pytest.warns(BpfixWarning, match="1 is the number of the state '2'"):
+        assert observed(["1", "2", "3"], 1) == 1
+    for names, finding, cause in (
+        ([1, 2, 3], 0, "no state 0"),
+        (list("123"), "0", "no state"),
+        (list("123"), 3, 'give "3"'),
+    ):
+        with pytest.raises(BpfixError, match=cause):
+            observed(names, finding)
+
+
 def test_a_shared_table_is_stored_once():
     model = FactorGraph([2, 3] * 50, [((node, node + 1), TABLE) for node in range(0, 100, 2)])
     assert model.tables.logs.size == TABLE.size
@@ -69,6 +88,10 @@ def test_a_shared_table_is_stored_once():
         (
             lambda: named().condition({"b": "old"}),
             r"variable 'b' has no state 'old'; its states are <5, 12\+, Mid",
+        ),
+        (
+            lambda: FactorGraph([2], [(0, pd.Series({"y": 9, "x": 1}))], state_names=[["x", "y"]]),
+            "order y, x",
         ),
         (lambda: named().condition({"b": 3}), "no state 3"),
         (lambda: named().condition({"b": [1, 2]}), "variable 'b' must be .* 3 likelihoods"),

@@ -125,7 +125,10 @@ def test_frames_have_the_names_of_states():
     frame = infer_cases(model, pd.DataFrame({"b": ["0", None]})).to_frame()
     assert frame["a=yes"].tolist() == pytest.approx([60 / 63, 69 / 75])
     with pytest.raises(BpfixError, match="could be a state's name or its number"):
-        infer_cases(model, pd.DataFrame({"b": [0]}))
+        infer_cases(model, [{"b": 0}])
+    assert infer_cases(model, np.array([[np.nan, 0]])).distribution("b").tolist() == [[1, 0, 0]]
+    with pytest.raises(BpfixError, match=r"case 0: .* leaves variable 'a' no state"):
+        infer_cases(model, [{"a": "no"}], evidence={"a": "yes"})
 
 
 @pytest.mark.parametrize(

@@ -16,14 +16,14 @@ from bpfix.model.bayesian import LEAST_SLACK
 from bpfix.model.states import find_state
 
 _COMMENT = r"//.*|/\*(?s:.*?)\*/|^[ \t]*[#%].*"
-_PROPERTY = rf'(?<=[{{;])\s*+property\s++(?![,}}])(?:[^;"]++|{QUOTED})*+;'
+_PROPERTY = r'(?:^|(?<=[{;/]))[ \t]*+property\s++(?![,}])(?:"[^"\n]*"|[^;])*+;'  # it may hold // or braces
 _TYPE = re.compile(r"\s*type\s+discrete\s*\[\s*(\d+)\s*\]\s*\{(.*)\}[\s;]*", re.IGNORECASE | re.DOTALL)
 _ENTRY = re.compile(rf'\s*+(?:\(((?:[^)"]++|{QUOTED})*+)\)|(table|default)\b)([^;(]*+)[;\s]*+', re.IGNORECASE)
 _BARE = re.compile(r"(?!.*//)(?![#%])[\w.+<>=/-]+")  # names that need no quotes
 
 
 def read(text: str) -> FactorGraph:
-    text = without(_PROPERTY, without(_COMMENT, text))
+    text = without(f"{_PROPERTY}|{_COMMENT}", text)
     network, blocks = Declarations(), list(blocks_in(text))
     for block in blocks:
         if block.keyword == "variable":
@@ -46,7 +46,9 @@ def _read_variable(network: Declarations, label: str, body: str) -> None:
         raise BpfixError(f"variable {label!r} needs a line such as `type discrete [ 2 ] {{ yes, no }};`")
     names = names_in(declared[2])
     if str(len(names)) != declared[1]:
-        raise BpfixError(f"variable {label!r} declares {declared[1]:.20} states, but names {len(names)}")
+        raise BpfixError(
+            f"variable {label!r} declares {declared[1]:.20} states, but names {len(names)}: {names!s:.80}"
+        )
     network.add_variable(label, names)
 
 

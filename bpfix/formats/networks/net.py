@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -21,17 +22,21 @@ from bpfix.model import FactorGraph, Model
 
 _COMMENT = r"%.*|^[ \t]*(?:#|//).*"
 _ATTRIBUTE = re.compile(rf'[\s;]*+([^=;"]*+)=((?:[^;"]++|{QUOTED})*+)', re.DOTALL)
+_CLASS = re.compile(
+    rf'\s*class\s+\S+\s*\{{(?:\s*+\w++\s*=(?:[^;"]++|{QUOTED})*+;)*+'
+)  # around the whole network
 _NO_BRACKETS = str.maketrans("()", "  ")
 
 
 def read(text: str) -> FactorGraph:
     text = without(_COMMENT, text)
+    if wrapper := _CLASS.match(text):
+        text = "\n" * wrapper[0].count("\n") + text[wrapper.end() :].rstrip().removesuffix("}")
     network, blocks = Declarations(), list(blocks_in(text))
     for block in blocks:
         if block.keyword in ("node", "discrete"):
             label = " ".join(names_in(block.head)[block.keyword == "discrete" :])
-            states = _attribute(block, "states", label).strip().removeprefix("(").removesuffix(")")
-            network.add_variable(label, names_in(states))
+            network.add_variable(label, _state_names(block, label))
         elif block.keyword not in ("net", "potential"):
             found = f"{block.keyword} {block.head}"
             raise block.error(text, f"only discrete chance nodes can be read, not {found!r:.60}")
@@ -45,6 +50,15 @@ def read(text: str) -> FactorGraph:
                 label, parents, np.reshape(probabilities_in(numbers, label, math.prod(shape)), shape)
             )
     return network.model("NET file")
+
+
+def _state_names(block: Block, label: str) -> list[str]:
+    """Hugin leaves them empty where the states are numbers, or intervals between numbers."""
+    names = names_in(_attribute(block, "states", label).strip().removeprefix("(").removesuffix(")"))
+    if any(names) or not names:
+        return names
+    values = _attribute(block, "state_values", label).translate(_NO_BRACKETS).split()
+    return values if len(values) == len(names) else [f"{low} to {high}" for low, high in pairwise(values)]
 
 
 def _attribute(block: Block, name: str, label: str) -> str:

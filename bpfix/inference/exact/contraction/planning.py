@@ -17,7 +17,7 @@ from bpfix.inference.exact.contraction.tree import Tree
 from bpfix.inference.exact.limits import Budget, memory_budget
 from bpfix.memory import ALWAYS_THERE
 from bpfix.model import FactorGraph
-from bpfix.model.structure import Structure
+from bpfix.model.structure import MOST_AXES, Structure
 
 # A small model has one plan for all evidence, if that takes less work than simplifying and planning would.
 _SMALL_TABLES, _SMALL_ENTRIES, _SMALL_WORK = 1_000, 30_000, 1.5e6
@@ -69,9 +69,12 @@ def _plan_simplified(
         if _LONG_SEARCH < work_of(tree) <= budget.most_work:
             _latest_search.clear()
             _latest_search[whole.structure] = tree
+    if work_of(tree) == np.inf:
+        raise TooWideError(f"too wide for exact inference: the elimination width is over {MOST_AXES}")
     if work_of(tree) > budget.most_work:
+        needed, allowed = work_of(tree) / STANDARD_WORK, budget.most_work / STANDARD_WORK
         raise _too_wide(
-            tree, f"its work passes the limit, an effort of {budget.most_work / STANDARD_WORK:.3g}"
+            tree, f"its best plan needs an effort of {needed:.3g}, but the limit is {allowed:.3g}"
         )
     if not budget.allows_width(width_of(tree)):
         raise _too_wide(tree, f"the limit is {budget.max_width}")
@@ -94,5 +97,6 @@ def _earlier_tree(whole: Leaves, leaves: Leaves, budget: Budget) -> Tree | None:
 
 
 def _too_wide(tree: Tree, limit: str) -> TooWideError:
-    width = width_of(tree) if work_of(tree) < np.inf else "over 64"
-    return TooWideError(f"too wide for exact inference: the elimination width is {width}, and {limit}")
+    return TooWideError(
+        f"too wide for exact inference: the elimination width is {width_of(tree)}, and {limit}"
+    )
