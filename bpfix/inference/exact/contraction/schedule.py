@@ -19,6 +19,8 @@ from bpfix.model.structure import starts_of
 RESULT, LEFT, RIGHT, SIZE, NODE = range(5)  # the columns for an axis: its strides in three tables, and so on
 UPWARD_SHARE = 1 / 3  # of a step's work
 ENTRY_BYTES = 8
+# A tree this large, and this many times its largest table, computes results twice sooner than it gets memory.
+_CACHE_BYTES, _LONG, _SEGMENTS_PER_CACHE = 2**25, 30, 4
 _FEWEST_FOR_MATRICES = 4096  # products
 
 STEP = np.dtype(
@@ -56,8 +58,10 @@ class Segments(NamedTuple):
 
 def segments_within(tree: Tree, max_memory: float) -> Segments:
     """About the fewest segments that fit or, if none do, those that need the least memory."""
-    best = _segments(tree, 1)
-    count = 2
+    best, count = _segments(tree, 1), 2
+    if best.n_bytes > max(_CACHE_BYTES, _LONG * ENTRY_BYTES * tree.entries.max()):
+        count = int(_SEGMENTS_PER_CACHE * best.n_bytes / _CACHE_BYTES)
+        best = min(best, _segments(tree, count), key=lambda segments: segments.n_bytes)
     while best.n_bytes > max_memory and count <= len(tree.children):
         best = min(best, _segments(tree, count), key=lambda segments: segments.n_bytes)
         count += max(count // 2, 1)

@@ -10,11 +10,10 @@ from bpfix.inference.exact.contraction.annealing import anneal, movable_steps
 from bpfix.inference.exact.contraction.costs import work_of
 from bpfix.inference.exact.contraction.tree import Tree, steps_from, tree_of
 from bpfix.inference.exact.orders.breadth_first import breadth_first_order
-from bpfix.inference.exact.orders.min_fill import MIN_FILL_NODES, MOST_WEIGHT, eliminate, greedy_order
+from bpfix.inference.exact.orders.min_fill import MOST_WEIGHT, greedy_order
 from bpfix.model.structure import MOST_AXES, Structure
 
 _WEIGHT_PER_BIT = 4  # of a node's states, in the greedy order
-_FEW_NEIGHBOURS = 16  # up to which minimum fill-in is quick on a graph of any size
 _WORK_PER_MOVE = 65
 _WORK_PER_TABLE = 500  # of working out a tree
 _LAYERED_FROM = 1_000  # work for each table; on a grid or a band, that order is better than the greedy one
@@ -48,10 +47,6 @@ def best_tree(structure: Structure, most_work: float) -> Tree:
 def greedy_tree(structure: Structure, most_neighbours: int = MOST_AXES - 1) -> Tree:
     bits = np.log2(structure.scopes.n_states)
     weights = np.clip(np.rint(_WEIGHT_PER_BIT * bits), 1, MOST_WEIGHT).astype(np.int64)
-    if structure.n_nodes > MIN_FILL_NODES:
-        narrow = eliminate(structure.edges, weights, _FEW_NEIGHBOURS, 0, True)
-        if narrow.n_within_limit == structure.n_nodes:
-            return _tree_from(structure, narrow.order)
     return _tree_from(structure, greedy_order(structure.edges, weights, most_neighbours, 0).order)
 
 

@@ -24,7 +24,7 @@ from bpfix.inference.exact.orders.fill_graph import (
 )
 
 MOST_WEIGHT = 256  # with up to 64 neighbours, a score then fits into 63 bits
-MIN_FILL_NODES = 20_000  # larger graphs get minimum degree, which is several times faster
+_MIN_FILL_NODES = 20_000  # larger graphs get minimum degree, which is several times faster
 # One integer ranks a node by its fill-in, then by its degree, and then by a random number.
 _TIE_BITS = 20
 _DEGREE, _FILL = 1 << _TIE_BITS, 1 << 32
@@ -49,16 +49,12 @@ def _score(graph: FillGraph, weights: Ints, node: int, by_fill: bool, seed: int,
     return n_missing * _FILL + graph.degree[node] * _DEGREE + tie
 
 
-def greedy_order(edges: Ints, weights: Ints, limit: int, seed: int) -> GreedyOrder:
-    """Eliminate while some node has at most `limit` neighbours. With a seed of 0, ties go by number."""
-    return eliminate(edges, weights, limit, seed, len(weights) <= MIN_FILL_NODES)
-
-
 @long_kernel
-def eliminate(stop: Stop, edges: Ints, weights: Ints, limit: int, seed: int, by_fill: bool) -> GreedyOrder:
-    """By minimum fill-in, or else by minimum degree."""
+def greedy_order(stop: Stop, edges: Ints, weights: Ints, limit: int, seed: int) -> GreedyOrder:
+    """Eliminate while some node has at most `limit` neighbours. With a seed of 0, ties go by number."""
     n_nodes = len(weights)
     graph = fill_graph(edges, n_nodes)
+    by_fill = n_nodes <= _MIN_FILL_NODES
     score = np.full(n_nodes, _UNSCORED)
     queue = [(0, 0)]  # of (score, node); an entry is stale once the node has another score
     queue.pop()  # that gave it its type; a comprehension would make Numba drop the writes to `graph`
