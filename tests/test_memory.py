@@ -2,11 +2,12 @@ import resource
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from support import complete
 
-from bpfix import BpfixError, TooWideError, belief_propagation, exact, graphs, infer, memory
+from bpfix import BpfixError, FactorGraph, TooWideError, belief_propagation, exact, graphs, infer, memory
 from bpfix.inference.exact.limits import Budget
 from bpfix.inference.exact.plans import cheapest_plan
 
@@ -54,6 +55,13 @@ def test_exact_inference_keeps_within_what_is_left(monkeypatch):
     assert cheapest_plan(complete(24), Budget()).slices.segments.n_bytes < 2.8e7
     with pytest.raises(TooWideError, match=r"budget of 0\.026"):
         exact(complete(24, coupling_max=100))
+
+
+def test_a_shared_table_is_counted_for_each_factor():
+    table = np.ones((2000, 2000))
+    chain = FactorGraph([2000] * 10_000, [((node, node + 1), table) for node in range(9_999)])
+    with pytest.raises(BpfixError, match="contracting these tables needs 1,279"):
+        infer(chain)
 
 
 def test_the_default_method_approximates_what_does_not_fit(monkeypatch):

@@ -1,7 +1,7 @@
 """Where a cell's models come from: an ensemble on a graph, or a file."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,14 +15,8 @@ from bpfix.formats.solutions import KnownAnswer, read_known_answer
 from bpfix.inference.routines import Routine, RoutineError, find_routine
 from bpfix.model import IsingModel, Model
 
-_BESIDE_MODELS = (
-    ".mar",
-    ".pr",
-    ".map",
-    ".evid",
-    ".evidence.csv",
-    ".md",
-)  # the suffixes of files that are no models
+# The endings of files that are no models.
+_BESIDE_MODELS = (".mar", ".pr", ".map", ".evid", ".evidence.csv", ".md")
 
 
 def fingerprint(model: Model) -> int:
@@ -148,11 +142,15 @@ def read_model_file(path: Path, convention: Mapping[str, Any]) -> ModelFile:
     return ModelFile(path.name, model, read_known_answer(model, beside(".MAR"), beside(".PR")))
 
 
-def model_files(folder: Path, convention: Mapping[str, Any]) -> Iterator[ModelFile]:
-    """The models in a folder. A file that cannot be read gets a warning."""
+def model_files(
+    folder: Path, convention: Mapping[str, Any], require_usable: Callable[[ModelFile], None]
+) -> Iterator[ModelFile]:
+    """The models in a folder. A file that cannot be read, or cannot be used, gets a warning."""
     for path in sorted(folder.iterdir()) if folder.is_dir() else [folder]:
         if not (path.is_dir() or path.name.startswith(".") or path.name.lower().endswith(_BESIDE_MODELS)):
             try:
-                yield read_model_file(path, convention)
+                file = read_model_file(path, convention)
+                require_usable(file)
+                yield file
             except (BpfixError, OSError) as error:
                 warn(f"left out {path.name}: {error}")

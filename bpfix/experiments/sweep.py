@@ -4,6 +4,7 @@ import inspect
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +18,12 @@ from bpfix.experiments.model_sources import Ensemble, ModelFile, ModelSource, fi
 from bpfix.experiments.schema import ENSEMBLE_AXES, Config, Models
 from bpfix.experiments.tasks import Cell
 from bpfix.experiments.variants import bp_options, make_variant
+from bpfix.inference.default.pieces import Limits, tables_plan
 from bpfix.inference.exact.limits import Budget
 from bpfix.inference.exact.plans import bytes_of, cheapest_plan
 from bpfix.inference.methods import METHODS
 from bpfix.memory import require_memory
-from bpfix.model import FactorGraph, IsingModel, Model
+from bpfix.model import FactorGraph, IsingModel, Model, require_ising
 from bpfix.model.topology import components
 
 _ROW_BYTES, _NODE_ERROR_BYTES = 400, 32  # while a cell's rows are summarised
@@ -29,7 +31,7 @@ _ROW_BYTES, _NODE_ERROR_BYTES = 400, 32  # while a cell's rows are summarised
 
 def cells_of(config: Config) -> list[Cell]:
     cells = []
-    for sources, options in _files(config.models) if config.models else _ensembles(config):
+    for sources, options in _files(config, config.models) if config.models else _ensembles(config):
         bp = bp_options(config.bp | options.get("bp", {}))  # one BP for all that run on this graph
         setup = Setup(bp, config.sweep.n_steps, config.metric_routines)
         layers = _without_bp(options), _without_bp(config.options)
@@ -43,15 +45,26 @@ def _without_bp(options: dict[str, Any]) -> dict[str, Any]:
     return {group: values for group, values in options.items() if group != "bp"}
 
 
-def _files(models: Models) -> Iterator[tuple[Sequence[ModelSource], dict[str, Any]]]:
+def _files(config: Config, models: Models) -> Iterator[tuple[Sequence[ModelSource], dict[str, Any]]]:
     convention = asdict(models)
     folder = Path(convention.pop("path")).expanduser()
     if not folder.exists():
         raise BpfixError(f"models.path={folder} does not exist")
-    files = list(model_files(folder, convention))
+    files = list(model_files(folder, convention, partial(_require_usable, config)))
     if not files:
         raise BpfixError(f"models.path={folder} has no model that can be read")
     yield files, {}
+
+
+def _require_usable(config: Config, file: ModelFile) -> None:
+    """A factor graph has no edges to remove, and no reference but its .MAR file or an exact one."""
+    if not isinstance(file.written, FactorGraph):
+        return
+    if KINDS[config.kind].has_row_per_removal:
+        require_ising(file.written, "edge removal")
+    if file.known.marginals is None and config.reference == "auto":
+        options = config.options.get("auto", {})
+        tables_plan(file.written, Limits(options.get("effort", 1.0), options.get("max_width")))
 
 
 def _ensembles(config: Config) -> Iterator[tuple[Sequence[ModelSource], dict[str, Any]]]:

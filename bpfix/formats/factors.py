@@ -81,6 +81,5 @@ def plain_factors(model: Model) -> Factors:
     if copies.sum() > graph.n_factors + _MOST_EXTRA_FACTORS:
         raise BpfixError("the potentials are too strong for a file that holds exp(J); write an edge table")
     factors = np.arange(graph.n_factors).repeat(copies.astype(np.int64))
-    return Factors(
-        tables.only(factors).structure.scopes, start[factors], np.exp(logs / copies[owners_of(start)])
-    )
+    roots = np.exp(logs / copies[owners_of(start)])
+    return Factors(tables.only(factors).structure.scopes, start[factors], roots)

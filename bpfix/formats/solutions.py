@@ -48,7 +48,6 @@ def _marginals(numbers: Floats, model: Model) -> Floats:
     if len(numbers) != ends[-1] + 1 or numbers[0] != model.n_nodes or (numbers[ends - sizes] != sizes).any():
         raise BpfixError(f"it does not fit the model's {model.n_nodes} variables and their states")
     rows = np.zeros((model.n_nodes, max(sizes.max(), 2)))
-    rows[order.repeat(sizes), positions_in(np.zeros_like(sizes), sizes)] = numbers[
-        positions_in(ends - sizes + 1, sizes)
-    ]
+    states = positions_in(np.zeros_like(sizes), sizes)
+    rows[order.repeat(sizes), states] = numbers[positions_in(ends - sizes + 1, sizes)]
     return rows[:, 1] if isinstance(model, IsingModel) else rows[:, : sizes.max()]

@@ -56,10 +56,8 @@ def _in_standard_order(factors: Factors, text: str) -> Factors:
 def _worst_row_sums(factors: Factors, chosen: Ints) -> Iterator[float]:
     """How far from 1 they are: if the child changes fastest, and if it changes slowest."""
     n_states, start, nodes = factors.scopes
-    sizes, row_length = (
-        table_sizes(factors.scopes)[chosen].astype(np.int64),
-        n_states[nodes[start[chosen + 1] - 1]],
-    )
+    sizes = table_sizes(factors.scopes)[chosen].astype(np.int64)
+    row_length = n_states[nodes[start[chosen + 1] - 1]]
     n_rows, factor = sizes // row_length, owners_of(starts_of(sizes))
     entry = positions_in(np.zeros_like(sizes), sizes)
     weights = factors.weights[factors.stored_at[chosen][factor] + entry]
@@ -73,9 +71,8 @@ def _reordered(factors: Factors, slowest_first: Callable[[int], list[int]]) -> F
     for table in Structure(factors.scopes).tables_in(weights, factors.stored_at):
         if table.ndim > 1:
             axes = slowest_first(table.ndim)
-            table[...] = (
-                table.reshape([table.shape[axis] for axis in axes]).transpose(np.argsort(axes)).copy()
-            )
+            written = table.reshape([table.shape[axis] for axis in axes]).copy()
+            table[...] = written.transpose(np.argsort(axes))
     return factors._replace(weights=weights)
 
 

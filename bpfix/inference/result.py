@@ -28,9 +28,9 @@ _BUILT_IN: dict[str, Any] = _NUMBERS | _LISTS | _ARRAYS
 
 
 def marginals_shape(model: Model) -> tuple[int, ...]:
-    return (
-        (model.n_nodes, model.structure.most_states) if isinstance(model, FactorGraph) else (model.n_nodes,)
-    )
+    if isinstance(model, FactorGraph):
+        return model.n_nodes, model.structure.most_states
+    return (model.n_nodes,)
 
 
 def breakdown(field: str) -> BpfixError:

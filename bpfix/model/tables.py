@@ -27,13 +27,17 @@ class Tables:
         with np.errstate(over="ignore"):
             return np.exp(self.logs)
 
-    @cached_property
+    @property
     def logs_in_turn(self) -> Floats:
         """The log-weights of one factor after the other."""
-        start = self.structure.table_start
-        if len(self.logs) == start[-1] and np.array_equal(self.stored_at, start[:-1]):
+        if self._are_in_turn:
             return self.logs
-        return self.logs[positions_in(self.stored_at, np.diff(start))]
+        return self.logs[positions_in(self.stored_at, np.diff(self.structure.table_start))]
+
+    @cached_property
+    def _are_in_turn(self) -> bool:
+        start = self.structure.table_start
+        return len(self.logs) == start[-1] and np.array_equal(self.stored_at, start[:-1])
 
     def with_weights(self, weights: Floats) -> "Tables":
         """Keep the weights as they were given, since exp(log(w)) is not quite w."""

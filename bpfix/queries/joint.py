@@ -75,9 +75,8 @@ def joint(
     table = np.bincount(entries, minlength=math.prod(shape)).reshape(shape) / n_samples
     # An entry that no sample has met may still be about as likely as one sample.
     errors = np.sqrt((table * (1 - table) + 1 / drawn.effective_samples) / drawn.effective_samples)
-    return Joint(
-        model, drawn.method.replace("exact", "exact samples"), False, drawn.converged, labels, table, errors
-    )
+    method = drawn.method.replace("exact", "exact samples")
+    return Joint(model, method, False, drawn.converged, labels, table, errors)
 
 
 def _find_nodes(model: Model, variables: Any) -> Ints:

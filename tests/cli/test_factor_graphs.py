@@ -122,6 +122,16 @@ def test_an_approximation_of_a_small_file_is_compiled(cli, monkeypatch):
     )
 
 
+@pytest.mark.parametrize(
+    ("setting", "cause"), [("kind=edge_removal", "needs an Ising model"), ("seed=0", "too wide")]
+)
+def test_a_sweep_leaves_out_what_it_cannot_measure(cli, setting, cause):
+    bpfix.write_model(dense(70, 3).model, "models/wide.uai")
+    shutil.copy(ROOT / "examples" / "weather.csv", "models")
+    status, _, err = cli("run", "experiment=benchmark", "models.path=models", "parallel.n_jobs=1", setting)
+    assert status == 0 and "left out wide.uai" in err and cause in err
+
+
 def test_a_sweep_over_a_folder(cli):
     Path("models").mkdir()
     shutil.copy(GARDEN, "models")

@@ -219,6 +219,12 @@ def test_ways_to_write_a_table(rows, tmp_path):
     assert_allclose(infer(read_model(tmp_path / "m.bif")).distribution("b"), [0.125, 0.075, 0.8])
 
 
+def test_a_flat_table_with_the_child_fastest(tmp_path):
+    (tmp_path / "m.bif").write_text(A + B + PRIOR + "probability ( b | a ) { table 0.5 0.3 0.2 0 0 1; }")
+    with pytest.warns(BpfixWarning, match="own state changes fastest"):
+        assert_allclose(infer(read_model(tmp_path / "m.bif")).distribution("b"), [0.125, 0.075, 0.8])
+
+
 def test_a_hugin_class_with_numbered_and_interval_states(tmp_path):
     (tmp_path / "m.net").write_text(
         'class m\n{\n inputs = ();\n HR_Desc = "a; {b}";\n'

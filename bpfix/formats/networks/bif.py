@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from bpfix.arrays import Floats
-from bpfix.errors import BpfixError, first_true, warn
+from bpfix.errors import BpfixError, warn
 from bpfix.formats.networks.blocks import QUOTED, blocks_in, names_in, quoted_if_needed, without
 from bpfix.formats.networks.declarations import Declarations, families_of, probabilities_in
 from bpfix.model import FactorGraph, Model
@@ -35,9 +35,8 @@ def read(text: str) -> FactorGraph:
             child, _, parents = block.head.removeprefix("(").removesuffix(")").partition("|")
             if not (members := names_in(child) + names_in(parents)):
                 raise block.error(text, "this table names no variable")
-            network.add_table(
-                members[0], members[1:], _read_table(network, members[0], members[1:], block.body)
-            )
+            label, *others = members
+            network.add_table(label, others, _read_table(network, label, others, block.body))
     return network.model("BIF file")
 
 
@@ -71,9 +70,7 @@ def _read_table(network: Declarations, label: str, parents: list[str], body: str
         raise BpfixError(f"the table of variable {label!r} has {rest[0]!r:.40} where a row should start")
 
     if "table" in others:
-        table = _flat_table(
-            label, np.array(probabilities_in(others["table"], label, math.prod(shape))), shape
-        )
+        table = _flat_table(label, others["table"], shape)
     elif "default" in others:
         table = np.full(shape, probabilities_in(others["default"], label, shape[-1], "the default"))
     elif len(rows) < math.prod(shape[:-1]):
@@ -102,16 +99,18 @@ def _parent_states(network: Declarations, label: str, parents: list[str], text: 
         raise BpfixError(f"in the table of variable {label!r}: {error}") from None
 
 
-def _flat_table(label: str, numbers: Floats, shape: tuple[int, ...]) -> Floats:
+def _flat_table(label: str, text: str, shape: tuple[int, ...]) -> Floats:
     """The variable's own state changes slowest, as pgmpy and JavaBayes have it."""
+    numbers = np.array(probabilities_in(text, label, math.prod(shape)))
     slowest, fastest = np.moveaxis(numbers.reshape(shape[-1], *shape[:-1]), 0, -1), numbers.reshape(shape)
-    is_sound = [
-        first_true(np.abs(table.sum(axis=-1) - 1) > LEAST_SLACK) is None for table in (slowest, fastest)
-    ]
-    if is_sound != [False, True]:
+    if _sums_to_one(slowest) or not _sums_to_one(fastest):
         return slowest
     warn(f"the table of variable {label!r} sums to 1 only if its own state changes fastest; read so")
     return fastest
+
+
+def _sums_to_one(table: Floats) -> bool:
+    return bool(np.abs(table.sum(axis=-1) - 1).max() <= LEAST_SLACK)
 
 
 def lines_of(model: Model) -> Iterator[str]:

@@ -22,9 +22,8 @@ from bpfix.model import FactorGraph, Model
 
 _COMMENT = r"%.*|^[ \t]*(?:#|//).*"
 _ATTRIBUTE = re.compile(rf'[\s;]*+([^=;"]*+)=((?:[^;"]++|{QUOTED})*+)', re.DOTALL)
-_CLASS = re.compile(
-    rf'\s*class\s+\S+\s*\{{(?:\s*+\w++\s*=(?:[^;"]++|{QUOTED})*+;)*+'
-)  # around the whole network
+# Hugin may put the whole network into a class, which starts with its attributes.
+_CLASS = re.compile(rf'\s*class\s+\S+\s*\{{(?:\s*+\w++\s*=(?:[^;"]++|{QUOTED})*+;)*+')
 _NO_BRACKETS = str.maketrans("()", "  ")
 
 
@@ -46,9 +45,8 @@ def read(text: str) -> FactorGraph:
             label, parents = " ".join(names_in(child)), names_in(given)
             shape = network.shape_of(label, parents)
             numbers = _attribute(block, "data", label).translate(_NO_BRACKETS)
-            network.add_table(
-                label, parents, np.reshape(probabilities_in(numbers, label, math.prod(shape)), shape)
-            )
+            table = np.reshape(probabilities_in(numbers, label, math.prod(shape)), shape)
+            network.add_table(label, parents, table)
     return network.model("NET file")
 
 

@@ -8,10 +8,12 @@ import numpy as np
 from bpfix.arrays import Floats, Ints, Mask
 from bpfix.compiled.jit import leaf
 from bpfix.compiled.kernels import kernel
+from bpfix.memory import require_memory
 from bpfix.model import FactorGraph
 from bpfix.model.structure import Incidence, Scopes, Structure, owners_of
 
-_NO_NODE = -1
+_NO_NODE, _ALL = -1, slice(None)
+_BYTES_PER_ENTRY = 32  # over all copies; a table that factors share is there for each of them
 
 
 class Leaves(NamedTuple):
@@ -19,7 +21,7 @@ class Leaves(NamedTuple):
 
     structure: Structure
     logs: Floats  # one table after the other
-    entries: Ints  # the position of each of these among those of the whole model's leaves
+    entries: Ints | slice  # where these are among those of the whole model's leaves
 
 
 class Impossible(Exception):
@@ -38,19 +40,15 @@ class _Layout(NamedTuple):
 
 
 def leaves_of(model: FactorGraph) -> Leaves:
-    structure, entries = _with_node_tables(model.structure)
-    return Leaves(
-        structure,
-        np.concatenate([model.tables.logs_in_turn, [model.constant], model.log_likelihoods]),
-        entries,
-    )
+    require_memory("contracting these tables", _BYTES_PER_ENTRY * float(model.structure.table_start[-1]))
+    logs = np.concatenate([model.tables.logs_in_turn, [model.constant], model.log_likelihoods])
+    return Leaves(_with_node_tables(model.structure), logs, _ALL)
 
 
 @lru_cache(maxsize=4)
-def _with_node_tables(structure: Structure) -> tuple[Structure, Ints]:
+def _with_node_tables(structure: Structure) -> Structure:
     nodes = np.arange(structure.n_nodes)
-    whole = structure.with_factors(np.append(0, np.ones_like(nodes)), nodes)
-    return whole, np.arange(whole.table_start[-1])
+    return structure.with_factors(np.append(0, np.ones_like(nodes)), nodes)
 
 
 def simplified(leaves: Leaves, is_whole: Mask | None) -> Leaves:
@@ -84,7 +82,8 @@ def _restricted(leaves: Leaves, allowed: Mask, is_axis: Mask) -> Leaves:
         return leaves
     structure = whole.narrowed(n_states, is_axis)
     entries = _entries_left(_layout_of(whole), allowed, is_axis, structure.table_start)
-    return Leaves(structure, leaves.logs[entries], leaves.entries[entries])
+    in_the_whole = entries if isinstance(leaves.entries, slice) else leaves.entries[entries]
+    return Leaves(structure, leaves.logs[entries], in_the_whole)
 
 
 def _layout_of(structure: Structure) -> _Layout:

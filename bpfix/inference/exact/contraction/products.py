@@ -19,9 +19,8 @@ from bpfix.model.structure import MOST_AXES
 
 # What the tables hold: weights; their logarithms; or those, where a sum keeps only its largest term.
 WEIGHTS, LOGARITHMS, MAXIMA = range(3)
-TARGET, FIRST, SECOND, SIZE = range(
-    4
-)  # the columns for an axis: its strides in the three tables, and its size
+# The columns for an axis: its strides in the three tables, and its size.
+TARGET, FIRST, SECOND, SIZE = range(4)
 
 _LOOP_TILE = 256  # products
 _MATRIX_TILE = 2**15  # entries of each table, so that they stay in the cache

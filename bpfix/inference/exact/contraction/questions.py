@@ -7,7 +7,7 @@ import numpy as np
 
 from bpfix.arrays import Array, Floats
 from bpfix.inference.exact.contraction import decoding
-from bpfix.inference.exact.contraction.leaves import Impossible, Leaves, leaves_of
+from bpfix.inference.exact.contraction.leaves import Impossible, Leaves
 from bpfix.inference.exact.contraction.passes import go_down
 from bpfix.inference.exact.contraction.planning import Contraction
 from bpfix.inference.exact.contraction.products import MAXIMA, WEIGHTS
@@ -35,11 +35,11 @@ def _probabilities(plan: Contraction, meter: Floats) -> Probabilities:
         for segment in done.segments_downwards():
             go_down.briefly(done.arithmetic, done.schedule, segment, memory, done.scales, meter)
         if log_z == -np.inf:
-            log_z, of_entries[leaves.entries] = of_slice, memory[: len(leaves.entries)]
+            log_z, of_entries[leaves.entries] = of_slice, memory[: len(leaves.logs)]
             continue
         before, log_z = log_z, float(np.logaddexp(log_z, of_slice))
         of_entries *= np.exp(before - log_z)
-        of_entries[leaves.entries] += np.exp(of_slice - log_z) * memory[: len(leaves.entries)]
+        of_entries[leaves.entries] += np.exp(of_slice - log_z) * memory[: len(leaves.logs)]
     if log_z == -np.inf:
         raise Impossible
     return Probabilities(log_z, of_entries)
@@ -95,10 +95,10 @@ def _best_states(plan: Contraction, k: int, meter: Floats) -> Array:
 
 def _as_in_the_model(plan: Contraction, leaves: Leaves, states: Array) -> Array:
     """From (node, row) numbers among the states that were left, to (row, node) numbers among all states."""
-    n_nodes = plan.model.n_nodes
-    own_start, whole_start = (
-        some.structure.table_start[-n_nodes - 1 : -1] for some in (leaves, leaves_of(plan.model))
-    )
+    if isinstance(leaves.entries, slice):
+        return states.T
+    own_start = leaves.structure.table_start[-plan.model.n_nodes - 1 :]
+    whole_start = plan.model.structure.table_start[-1] + 1 + plan.model.structure.state_start
     for node in np.flatnonzero(leaves.structure.scopes.n_states < plan.model.n_states):
         states[node] = leaves.entries[own_start[node] + states[node]] - whole_start[node]
     return states.T
