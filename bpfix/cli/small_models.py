@@ -9,13 +9,8 @@ from bpfix.inference.exact.contraction.leaves import leaves_of
 from bpfix.inference.exact.contraction.search import greedy_tree
 from bpfix.model import FactorGraph, Model
 
-_ROWS = {
-    "marginals": 0,
-    "entropy": 0,
-    "map": 1,
-    "best": 10,
-    "samples": 1000,
-}  # of states, in each task's answer
+# The rows of states in each task's answer.
+_ROWS = {"marginals": 0, "entropy": 0, "map": 1, "best": 10, "samples": 1000}
 _MOST_EDGES, _MOST_NEIGHBOURS = 500, 10  # so that planning is brief too
 _MOST_PRODUCTS = 40_000  # which take about half a second
 _PRODUCTS_PER_STATE = 2  # of one node in one row

@@ -46,8 +46,9 @@ def checked(function: OfModel[SomeModel, Options, Answer]) -> OfModel[SomeModel,
 
     @wraps(function)
     def guarded(model: SomeModel, *values: Options.args, **options: Options.kwargs) -> Answer:
-        require_model(model)
-        if not takes_both:
+        if takes_both:
+            require_model(model)
+        else:
             require_ising(model, function.__name__)
         given = dict(zip(declared, values, strict=False), **options) if values else options
         for name, value in given.items():

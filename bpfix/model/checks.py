@@ -1,7 +1,9 @@
 """From what a user passes to the arrays of a valid model."""
 
+import math
 from collections import Counter
 from collections.abc import Hashable, Sequence
+from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,6 +27,12 @@ def finite_vector(name: str, values: ArrayLike) -> Floats:
     if not abs(float(vector[worst])) * len(vector) < _LARGEST_SUM:
         raise BpfixError(f"{name} must be finite and have a finite sum, but entry {worst} is {vector[worst]}")
     return vector
+
+
+def finite_constant(constant: float) -> float:
+    if not (isinstance(constant, (float, Real)) and math.isfinite(constant)):
+        raise BpfixError(f"constant must be a finite number, not {constant!r}")
+    return float(constant)
 
 
 def distinct_labels(labels: Sequence[Hashable] | None, n_nodes: int) -> Sequence[Hashable]:

@@ -1,6 +1,6 @@
 """Evidence as people type it: a state or a pair of likelihoods for some labels."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -75,6 +75,12 @@ def read_spins(given: ArrayLike, n_nodes: int, states: str) -> Floats:
     return 2 * values - 1
 
 
+def as_likelihoods(given: Iterable[Any]) -> Floats | None:
+    """None unless they are finite numbers, none negative and not all 0."""
+    values = np.array([value if isinstance(value, Real) else np.nan for value in given], float)
+    return values if ((values >= 0) & (values < np.inf)).all() and values.any() else None
+
+
 def _likelihoods(label: Hashable, finding: Any, states: str) -> Floats:
     """The likelihoods of x = -1 and of x = +1."""
     if isinstance(finding, (Real, np.bool_)):
@@ -82,8 +88,8 @@ def _likelihoods(label: Hashable, finding: Any, states: str) -> Floats:
         if finding == 1 or finding in lower:
             return np.array([finding != 1, finding == 1], float)
     elif isinstance(finding, (tuple, list, np.ndarray)) and len(finding) == 2:
-        pair = np.array([value if isinstance(value, Real) else np.nan for value in finding], float)
-        if ((pair >= 0) & (pair < np.inf)).all() and pair.any():
+        pair = as_likelihoods(finding)
+        if pair is not None:
             return pair
     known = "0 or 1" if states == "binary" else "-1 or +1"
     raise BpfixError(

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -60,13 +58,12 @@ class FactorGraph:
         counts = checks.finite_vector("n_states", n_states)
         if not len(counts):
             raise BpfixError("a model needs at least one variable, but n_states is empty")
-        if not (isinstance(constant, Real) and math.isfinite(constant)):
-            raise BpfixError(f"constant must be a finite number, not {constant!r}")
+        constant = checks.finite_constant(constant)
         labels = checks.distinct_labels(labels, len(counts))
         pairs = as_pairs(factors)
         model = self.from_tables(read_factors(counts, pairs, labels), labels, state_names)
         require_order_of_states(pairs, model.structure, labels, model.state_names)
-        vars(self).update(vars(model), constant=float(constant))
+        vars(self).update(vars(model), constant=constant)
 
     @classmethod
     def from_tables(

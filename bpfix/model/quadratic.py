@@ -1,10 +1,8 @@
 """Σ J_ij x_i x_j + Σ θ_i x_i + constant over labelled nodes, whatever its sign and states stand for."""
 
-import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -40,8 +38,7 @@ class QuadraticForm:
         couplings = checks.finite_vector("couplings", couplings)
         if not len(fields):
             raise BpfixError("a model needs at least one node, but fields is empty")
-        if not (isinstance(constant, (float, Real)) and math.isfinite(constant)):
-            raise BpfixError(f"constant must be a finite number, not {constant!r}")
+        constant = checks.finite_constant(constant)
         labels = checks.distinct_labels(labels, len(fields))
         edges = checks.simple_edges(edges, labels)
         if len(couplings) != len(edges):
@@ -52,7 +49,7 @@ class QuadraticForm:
             couplings=couplings,
             fields=fields,
             labels=labels,
-            constant=float(constant),
+            constant=constant,
             observed=observed,
         )
 

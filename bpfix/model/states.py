@@ -1,13 +1,13 @@
 """The states of a factor graph's nodes: their names, and reading evidence about them."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from bpfix.arrays import Floats
 from bpfix.errors import BpfixError, warn
+from bpfix.model.evidence import as_likelihoods
 
 Names = Sequence[Hashable]  # of one node's states; a range if they have only their numbers
 _TRUTHS = {True: ("true", "yes"), False: ("false", "no")}
@@ -120,8 +120,8 @@ def log_likelihoods(finding: Any, names: Names, label: Hashable) -> Floats:
         by_name = {str(key) if _is_named(str(key), names) else key: value for key, value in finding.items()}
         by_number = {find_state(state, names, label): value for state, value in by_name.items()}
         finding = [by_number.get(number, 0) for number in range(len(names))]
-    values = np.array([value if isinstance(value, Real) else np.nan for value in finding], float)
-    if len(values) != len(names) or not ((values >= 0) & (values < np.inf)).all() or not values.any():
+    values = as_likelihoods(finding)
+    if values is None or len(values) != len(names):
         raise BpfixError(
             f"the evidence for variable {label!r} must be one of its states ({listed(names)}), or "
             f"{len(names)} likelihoods that are not all 0, not {finding!r:.80}"

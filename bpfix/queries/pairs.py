@@ -19,7 +19,7 @@ from bpfix.inference.result import Answer
 from bpfix.model import FactorGraph, IsingModel, Model
 from bpfix.model.checks import pair_keys
 from bpfix.model.constraints import unpenalised
-from bpfix.model.evidence import Evidence, NodeFinder
+from bpfix.model.evidence import Evidence
 from bpfix.model.pairs import tables_from_moments
 from bpfix.model.topology import components
 from bpfix.queries.moments import solve_piece
@@ -129,9 +129,8 @@ def _of_tables(model: FactorGraph, beta: float, limits: Limits) -> Thermodynamic
 
 
 def _find_pairs(model: IsingModel, pairs: Any) -> Ints:
-    find = NodeFinder(model.labels)
     try:
-        nodes = [(find(i, "a pair"), find(j, "a pair")) for i, j in pairs]
+        nodes = [(model.node_of(i, "a pair"), model.node_of(j, "a pair")) for i, j in pairs]
     except BpfixError:
         raise
     except (TypeError, ValueError):

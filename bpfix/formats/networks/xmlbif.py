@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Iterator
+from html import escape
 from xml.etree import ElementTree
-from xml.sax.saxutils import escape
 
 import numpy as np
 
@@ -44,7 +44,7 @@ def _text(element: ElementTree.Element, tag: str) -> str:
 
 def lines_of(model: Model) -> Iterator[str]:
     def elements(tag: str, *texts: str) -> Iterator[str]:
-        return (f"  <{tag}>{escape(text)}</{tag}>\n" for text in texts)
+        return (f"  <{tag}>{escape(text, quote=False)}</{tag}>\n" for text in texts)
 
     families = families_of(model)
     yield '<?xml version="1.0" encoding="UTF-8"?>\n<BIF VERSION="0.3">\n<NETWORK>\n<NAME>unknown</NAME>\n'

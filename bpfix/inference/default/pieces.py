@@ -57,10 +57,10 @@ def _affordable_work(effort: Effort) -> float:
     return min(max(effort.total, _ALWAYS_EXACT), MOST_WORK)
 
 
-def exact_plan(model: Model, limits: Limits, reuse: bool = True) -> ExactPlan | None:
+def exact_plan(model: Model, limits: Limits) -> ExactPlan | None:
     """The plan of a model that is solved exactly in one piece. Of spins, it has no evidence or idle edges."""
     if isinstance(model, FactorGraph):
-        return tables_plan(model, limits, reuse=reuse)
+        return tables_plan(model, limits, reuse=True)
     plan, _, fits = _decide(model, limits)
     return (better_than(plan, model, limits.budget_for(model)) or plan) if fits.all() else None
 
@@ -105,7 +105,7 @@ def require_narrow(model: Model, max_width: int | None) -> None:
 def pieces_of(model: Model, limits: Limits, seed: int) -> Iterator[Piece[Any]]:
     """First all components that fit, as one piece. Each other one shares in the effort that is left."""
     if isinstance(model, FactorGraph):
-        whole, plan = np.arange(model.n_nodes), exact_plan(model, limits, reuse=False)
+        whole, plan = np.arange(model.n_nodes), tables_plan(model, limits)
         yield Piece(whole, whole[:0], model, plan, Effort(0), seed, limits.max_width)
     else:
         yield from _pieces_of_spins(model, limits, seed)

@@ -1,7 +1,7 @@
 """Exact inference.
 
 contraction     for any tables: a tree of pairwise products, which BLAS computes
-junction_tree   for spins, on which it is several times faster for the same width
+junction_tree   for spins, with kernels that are tuned to them
 orders          the elimination orders that both start from
 plans           which of the two solves a model, and the questions that either answers
 """

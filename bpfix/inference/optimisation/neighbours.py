@@ -12,9 +12,8 @@ def best_around(model: IsingModel, start: Array, count: int) -> Array:
     """(state, node) distinct spins that the evidence and the zeros allow."""
     free = np.flatnonzero(model.observed == 0)
     found: list[Array] = []
-    waiting: list[tuple[float, tuple[int, ...]]] = [
-        (0.0, ())
-    ]  # the loss in log-weight, and the flipped nodes
+    # Each entry has the loss in log-weight, and the flipped nodes.
+    waiting: list[tuple[float, tuple[int, ...]]] = [(0.0, ())]
     seen = {waiting[0][1]}
     while waiting and len(found) < count:
         loss, flipped = heapq.heappop(waiting)

@@ -69,10 +69,10 @@ def _plan_simplified(
         if _LONG_SEARCH < work_of(tree) <= budget.most_work:
             _latest_search.clear()
             _latest_search[whole.structure] = tree
-    if work_of(tree) == np.inf:
+    if (work := work_of(tree)) == np.inf:
         raise TooWideError(f"too wide for exact inference: the elimination width is over {MOST_AXES}")
-    if work_of(tree) > budget.most_work:
-        needed, allowed = work_of(tree) / STANDARD_WORK, budget.most_work / STANDARD_WORK
+    if work > budget.most_work:
+        needed, allowed = work / STANDARD_WORK, budget.most_work / STANDARD_WORK
         raise _too_wide(
             tree, f"its best plan needs an effort of {needed:.3g}, but the limit is {allowed:.3g}"
         )
@@ -91,8 +91,9 @@ def _earlier_tree(whole: Leaves, leaves: Leaves, budget: Budget) -> Tree | None:
     if (earlier := _latest_search.get(whole.structure)) is None:
         return None
     tree = with_steps(leaves.structure, earlier.children)
-    is_good = work_of(tree) <= min(_STILL_GOOD * work_of(earlier), budget.most_work / _STILL_GOOD)
-    is_good = is_good and work_of(tree) <= work_of(greedy_tree(leaves.structure))
+    work = work_of(tree)
+    is_good = work <= min(_STILL_GOOD * work_of(earlier), budget.most_work / _STILL_GOOD)
+    is_good = is_good and work <= work_of(greedy_tree(leaves.structure))
     return tree if is_good and budget.allows_width(width_of(tree)) else None
 
 

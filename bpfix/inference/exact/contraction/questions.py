@@ -7,11 +7,11 @@ import numpy as np
 
 from bpfix.arrays import Array, Floats
 from bpfix.inference.exact.contraction import decoding
-from bpfix.inference.exact.contraction.leaves import Impossible, Leaves
+from bpfix.inference.exact.contraction.leaves import Leaves
 from bpfix.inference.exact.contraction.passes import go_down
 from bpfix.inference.exact.contraction.planning import Contraction
 from bpfix.inference.exact.contraction.products import MAXIMA, WEIGHTS
-from bpfix.inference.exact.contraction.running import leaves_of_slices, passed_up, with_progress
+from bpfix.inference.exact.contraction.running import passes_up, with_progress
 
 _WORK_PER_STATE = 30  # of one node in one row
 
@@ -26,22 +26,18 @@ def probabilities(plan: Contraction) -> Probabilities:
 
 
 def _probabilities(plan: Contraction, meter: Floats) -> Probabilities:
-    model, memory = plan.model, np.empty(plan.slices.schedule.n_entries)
-    log_z, of_entries = -np.inf, np.zeros(model.structure.table_start[-1] + 1 + len(model.log_likelihoods))
-    for leaves in leaves_of_slices(plan):
-        done = passed_up(WEIGHTS, plan, leaves, memory, meter)
-        if (of_slice := done.log_z) == -np.inf:
-            continue
+    n_entries = plan.model.structure.table_start[-1] + 1 + len(plan.model.log_likelihoods)
+    log_z, of_entries = -np.inf, np.zeros(n_entries)
+    for done in passes_up(WEIGHTS, plan, meter):
         for segment in done.segments_downwards():
-            go_down.briefly(done.arithmetic, done.schedule, segment, memory, done.scales, meter)
+            go_down.briefly(done.arithmetic, done.schedule, segment, done.memory, done.scales, meter)
+        entries, of_slice = done.leaves.entries, done.memory[: len(done.leaves.logs)]
         if log_z == -np.inf:
-            log_z, of_entries[leaves.entries] = of_slice, memory[: len(leaves.logs)]
+            log_z, of_entries[entries] = done.log_z, of_slice
             continue
-        before, log_z = log_z, float(np.logaddexp(log_z, of_slice))
+        before, log_z = log_z, float(np.logaddexp(log_z, done.log_z))
         of_entries *= np.exp(before - log_z)
-        of_entries[leaves.entries] += np.exp(of_slice - log_z) * memory[: len(leaves.logs)]
-    if log_z == -np.inf:
-        raise Impossible
+        of_entries[entries] += np.exp(done.log_z - log_z) * of_slice
     return Probabilities(log_z, of_entries)
 
 
@@ -53,20 +49,14 @@ def draw_states(plan: Contraction, n_samples: int, seed: int) -> Array:
 
 def _draw_states(plan: Contraction, n_samples: int, rng: np.random.Generator, meter: Floats) -> Array:
     """Each slice takes over each sample with the chance of its share of the weight so far."""
-    memory, log_z = np.empty(plan.slices.schedule.n_entries), -np.inf
-    samples = np.empty((n_samples, plan.model.n_nodes), np.int32)
-    for leaves in leaves_of_slices(plan):
-        done = passed_up(WEIGHTS, plan, leaves, memory, meter)
-        if done.log_z == -np.inf:
-            continue
+    log_z, samples = -np.inf, np.empty((n_samples, plan.model.n_nodes), np.int32)
+    for done in passes_up(WEIGHTS, plan, meter):
         log_z = np.logaddexp(log_z, done.log_z)
         rows = np.flatnonzero(rng.random(n_samples) < np.exp(done.log_z - log_z))
         states, seed = np.zeros((plan.model.n_nodes, len(rows)), np.int32), int(rng.integers(2**62))
         for segment in done.segments_downwards():
-            decoding.draw.briefly(done.arithmetic, done.schedule, segment, memory, seed, states)
-        samples[rows] = _as_in_the_model(plan, leaves, states)
-    if log_z == -np.inf:
-        raise Impossible
+            decoding.draw.briefly(done.arithmetic, done.schedule, segment, done.memory, seed, states)
+        samples[rows] = _as_in_the_model(plan, done.leaves, states)
     return samples
 
 
@@ -76,20 +66,15 @@ def best_states(plan: Contraction, k: int) -> Array:
 
 
 def _best_states(plan: Contraction, k: int, meter: Floats) -> Array:
-    memory = np.empty(plan.slices.schedule.n_entries)
     log_weights, best = np.empty(0), np.empty((0, plan.model.n_nodes), np.int32)
-    for leaves in leaves_of_slices(plan):
-        done = passed_up(MAXIMA, plan, leaves, memory, meter)
-        if done.log_z == -np.inf:
-            continue
+    for done in passes_up(MAXIMA, plan, meter):
         losses, states = np.append(0, np.full(k - 1, np.inf)), np.zeros((plan.model.n_nodes, k), np.int32)
         for segment in done.segments_downwards():
-            decoding.branch.briefly(MAXIMA, done.schedule, segment, memory, losses, states)
+            decoding.branch.briefly(MAXIMA, done.schedule, segment, done.memory, losses, states)
         log_weights = np.append(log_weights, done.log_z - losses)
         kept = np.argsort(-log_weights, kind="stable")[: min(k, np.count_nonzero(log_weights > -np.inf))]
-        log_weights, best = log_weights[kept], np.vstack([best, _as_in_the_model(plan, leaves, states)])[kept]
-    if not len(best):
-        raise Impossible
+        best = np.vstack([best, _as_in_the_model(plan, done.leaves, states)])[kept]
+        log_weights = log_weights[kept]
     return best
 
 

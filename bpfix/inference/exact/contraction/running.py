@@ -8,7 +8,7 @@ import numpy as np
 
 from bpfix.arrays import Floats
 from bpfix.inference.effort import Effort, new_meter
-from bpfix.inference.exact.contraction.leaves import Leaves, clamped
+from bpfix.inference.exact.contraction.leaves import Impossible, Leaves, clamped
 from bpfix.inference.exact.contraction.passes import SMALLEST, go_up
 from bpfix.inference.exact.contraction.planning import Contraction
 from bpfix.inference.exact.contraction.products import LOGARITHMS, WEIGHTS
@@ -58,7 +58,19 @@ def with_progress(plan: Contraction, job: Callable[[Floats], Answer], extra_work
     return job(new_meter()) if work < _BRIEF_WORK else Effort(work).run([job])[0]
 
 
-def leaves_of_slices(plan: Contraction) -> Iterator[Leaves]:
+def passes_up(arithmetic: int, plan: Contraction, meter: Floats) -> Iterator[Pass]:
+    """Each slice that has any weight. They share one memory, so each must be done before the next."""
+    memory, is_possible = np.empty(plan.slices.schedule.n_entries), False
+    for leaves in _leaves_of_slices(plan):
+        done = _passed_up(arithmetic, plan, leaves, memory, meter)
+        if done.log_z > -np.inf:
+            is_possible = True
+            yield done
+    if not is_possible:
+        raise Impossible
+
+
+def _leaves_of_slices(plan: Contraction) -> Iterator[Leaves]:
     nodes = plan.slices.nodes
     if not len(nodes):
         return iter([plan.leaves])
@@ -66,7 +78,7 @@ def leaves_of_slices(plan: Contraction) -> Iterator[Leaves]:
     return (clamped(plan.leaves, nodes, states) for states in itertools.product(*ranges))
 
 
-def passed_up(arithmetic: int, plan: Contraction, leaves: Leaves, memory: Floats, meter: Floats) -> Pass:
+def _passed_up(arithmetic: int, plan: Contraction, leaves: Leaves, memory: Floats, meter: Floats) -> Pass:
     """Weights that are far below the others of their table count as 0, if that is shown to change nothing.
 
     It is shown by rounding them up instead. Otherwise the pass takes logarithms, which are much slower.

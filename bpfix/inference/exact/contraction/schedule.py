@@ -52,7 +52,7 @@ class Schedule(NamedTuple):
 class Segments(NamedTuple):
     of_step: Ints
     is_kept: Mask
-    n_bytes: float  # of the results and the scratch room; the leaves are no larger than the model
+    n_bytes: float  # of the results and the scratch room, without the leaves
     work: float
 
 
